@@ -1,0 +1,61 @@
+package mapping
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	apischema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"knockon.dev/knockon/schema"
+)
+
+// A Store holds the objects of one kind. They are shared: do not change them.
+//
+// A read has three answers: found, absent (nothing, and no error) and unknown
+// (an error). Only the first two may be acted on.
+type Store interface {
+	// Kind is the key under which the store's events reach the Index. It must never change.
+	Kind() apischema.GroupKind
+	Get(ctx context.Context, namespace, name string) (*unstructured.Unstructured, error)
+	// List reads every namespace when namespace is empty.
+	List(ctx context.Context, namespace string, selector labels.Selector) ([]*unstructured.Unstructured, error)
+}
+
+// A Reader reads stores on behalf of one dependent, for one pass.
+//
+// It records each dependency before it reads. A change is therefore either
+// seen by the read or routed to the dependent afterwards, and never lost.
+type Reader struct {
+	record func(Dependency)
+	commit func()
+}
+
+// Get returns the named object, or nil if it is absent, and makes the dependent
+// follow the given fields of it: all of it, if none is given.
+func (r *Reader) Get(ctx context.Context, store Store, namespace, name string, fields ...schema.Path) (*unstructured.Unstructured, error) {
+	if name == "" {
+		// In a Dependency an empty name would mean every object.
+		return nil, nil
+	}
+	r.record(Dependency{Kind: store.Kind(), Namespace: namespace, Name: name, Fields: fields})
+	return store.Get(ctx, namespace, name)
+}
+
+// List returns the objects that selector matches (all, if it is nil), and makes
+// the dependent follow their coming and going and the given fields of them.
+func (r *Reader) List(ctx context.Context, store Store, namespace string, selector labels.Selector, fields ...schema.Path) ([]*unstructured.Unstructured, error) {
+	if selector != nil && selector.Empty() {
+		selector = nil
+	}
+	r.record(Dependency{Kind: store.Kind(), Namespace: namespace, Selector: selector, Fields: fields})
+	if selector == nil {
+		selector = labels.Everything()
+	}
+	return store.List(ctx, namespace, selector)
+}
+
+// Commit ends a complete pass: dependencies that it did not read again are dropped.
+func (r *Reader) Commit() {
+	r.commit()
+}
