@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/tools/cache"
+
+	"knockon.dev/knockon/e2e/harness"
+)
+
+// stallTimeout is how long a count may stand still before a wait gives up.
+const stallTimeout = 5 * time.Minute
+
+// arrivals records when objects first showed each state, such as "limit 11".
+type arrivals struct {
+	progress *progress
+
+	mu    sync.Mutex
+	seen  map[[2]string]bool // by state and key
+	times map[string][]time.Time
+}
+
+// observe watches a resource until ctx ends, and records the states that it finds in each object.
+func observe(ctx context.Context, cluster *harness.Cluster, p *progress, resource schema.GroupVersionResource, states func(harness.Object) []string) (*arrivals, error) {
+	a := &arrivals{progress: p, seen: map[[2]string]bool{}, times: map[string][]time.Time{}}
+	record := func(event any) {
+		object := harness.Object{Unstructured: event.(*unstructured.Unstructured)}
+		a.record(object.Key(), states(object))
+	}
+	informer := dynamicinformer.NewFilteredDynamicInformer(cluster.Dynamic, resource, "", 0, nil, nil).Informer()
+	if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: record, UpdateFunc: func(_, now any) { record(now) }}); err != nil {
+		return nil, err
+	}
+	go informer.RunWithContext(ctx)
+	if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+		return nil, ctx.Err()
+	}
+	return a, nil
+}
+
+func (a *arrivals) record(key string, states []string) {
+	now := time.Now()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, state := range states {
+		if id := [2]string{state, key}; !a.seen[id] {
+			a.seen[id] = true
+			a.times[state] = append(a.times[state], now)
+		}
+	}
+}
+
+// wait returns the moment at which the nth object reached the state.
+func (a *arrivals) wait(ctx context.Context, state string, n int) (time.Time, error) {
+	ticker := time.NewTicker(5 * time.Millisecond)
+	defer ticker.Stop()
+	count, moved := 0, time.Now()
+	for {
+		a.mu.Lock()
+		times := a.times[state]
+		a.mu.Unlock()
+		if len(times) >= n {
+			return times[n-1], nil
+		}
+		if len(times) > count {
+			count, moved = len(times), time.Now()
+		}
+		if time.Since(moved) > stallTimeout {
+			return time.Time{}, fmt.Errorf("stuck with %d of %d objects at %q", count, n, state)
+		}
+		a.progress.count(count, n)
+		select {
+		case <-ctx.Done():
+			return time.Time{}, ctx.Err()
+		case <-ticker.C:
+		}
+	}
+}
+
+// The states of a ResourceQuota: its spec has a limit of pods, and later Kubernetes' own
+// controller has copied that to its status. Nothing is timed until that controller is idle.
+func limited(pods int) string  { return "limit " + strconv.Itoa(pods) }
+func enforced(pods int) string { return "enforced " + strconv.Itoa(pods) }
+
+func quotaStates(quota harness.Object) []string {
+	pods := func(part string) int {
+		text, _, _ := unstructured.NestedString(quota.Object, part, "hard", "pods")
+		n, _ := strconv.Atoi(text)
+		return n
+	}
+	return []string{limited(pods("spec")), enforced(pods("status"))}
+}
+
+const ready = "ready"
+
+func definitionStates(definition harness.Object) []string {
+	if definition.Condition("Ready").Status == "True" {
+		return []string{ready}
+	}
+	return nil
+}
