@@ -23,6 +23,8 @@ type logFunc = func(format string, args ...any)
 type Options struct {
 	// APIServerFlags are added to those of a local kube-apiserver.
 	APIServerFlags []string
+	// Kind creates a kind cluster, which is otherwise the last resort.
+	Kind bool
 	// Logf is told of slow steps, such as a download. The default prints to stderr.
 	Logf func(format string, args ...any)
 }
@@ -35,6 +37,7 @@ type Cluster struct {
 	dir      string // scratch space, removed by Stop
 	auditLog string // empty if there is none
 	local    *controlPlane
+	kind     *kindCluster
 	binary   func() (string, error)
 	onStop   []func() error
 }
@@ -67,10 +70,16 @@ func (c *Cluster) start(ctx context.Context, opts Options) (err error) {
 		return link, os.Symlink(path, link)
 	})
 
-	if kubeconfig := os.Getenv("KNOCKON_E2E_KUBECONFIG"); kubeconfig != "" {
+	switch kubeconfig := os.Getenv("KNOCKON_E2E_KUBECONFIG"); {
+	case opts.Kind:
+		err = c.startKind(ctx, opts.Logf)
+	case kubeconfig != "":
 		err = c.connect(ctx, opts.Logf, kubeconfig, os.Getenv("KNOCKON_E2E_AUDIT_LOG"))
-	} else {
-		err = c.startLocal(ctx, opts)
+	default:
+		if err = c.startLocal(ctx, opts); errors.Is(err, errNoControlPlane) {
+			opts.Logf("Using kind, as %v", err)
+			err = c.startKind(ctx, opts.Logf)
+		}
 	}
 	if err != nil {
 		return err
@@ -86,6 +95,11 @@ func (c *Cluster) Stop() error {
 	}
 	c.onStop = nil
 	return errors.Join(errs...)
+}
+
+// Env returns the settings with which another program's harness uses this cluster.
+func (c *Cluster) Env() []string {
+	return []string{"KNOCKON_E2E_KUBECONFIG=" + c.Kubeconfig, "KNOCKON_E2E_AUDIT_LOG=" + c.auditLog}
 }
 
 // Root returns the root folder of the checkout.

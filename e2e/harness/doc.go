@@ -3,7 +3,8 @@
 // It starts etcd, kube-apiserver and kube-controller-manager on loopback, runs the
 // operator as its own ServiceAccount with exactly the RBAC that "knockon manifests"
 // prints, and reads the operator's requests back from the audit log. It never reads the
-// user's kubeconfig, and it leaves no process behind, even when it is killed.
+// user's kubeconfig, and it leaves no process behind, even when it is killed. Where
+// Kubernetes publishes no servers, as for macOS, it creates a kind cluster instead.
 //
 // # In tests
 //
@@ -69,7 +70,8 @@
 //	                        and perhaps etcd; else they come from PATH, conda-forge or the
 //	                        Kubernetes release downloads, and are cached
 //	KNOCKON_BINARY          a knockon binary to use instead of building one
-//	KNOCKON_E2E_KUBECONFIG  an existing, disposable cluster to use instead of starting one
+//	KNOCKON_E2E_KUBECONFIG  an existing, disposable cluster to use instead of starting one;
+//	                        run one package at a time on it (go test -p 1)
 //	KNOCKON_E2E_AUDIT_LOG   that cluster's audit log, written under audit-policy.yaml;
 //	                        without it, tests that count requests are skipped
 package harness
