@@ -41,8 +41,8 @@ type configMap struct {
 // configItem puts the content of a key at a path in the volume.
 type configItem struct{ Key, Path string }
 
-// packConfig lays the files out below their deepest common folder, so relative
-// paths between them hold and the place of the checkout leaves no trace.
+// packConfig lays the files out as they lie below their root, so relative paths
+// between them hold and the place of the checkout leaves no trace.
 func packConfig(watchesFile string, files map[string][]byte) (*configMap, error) {
 	if watchesFile == "" {
 		return nil, nil
@@ -54,7 +54,10 @@ func packConfig(watchesFile string, files map[string][]byte) (*configMap, error)
 	if err := checkConfigSize(names, files); err != nil {
 		return nil, err
 	}
-	root := commonFolder(names)
+	root, err := configRoot(watchesFile, files[watchesFile], names)
+	if err != nil {
+		return nil, err
+	}
 
 	c := &configMap{Data: map[string]string{}, BinaryData: map[string]string{}, MountPath: configMountPath}
 	digest := sha256.New()
@@ -95,21 +98,6 @@ func checkConfigSize(names []string, files map[string][]byte) error {
 	largest := slices.MaxFunc(names, func(a, b string) int { return len(files[a]) - len(files[b]) })
 	return fmt.Errorf("the config takes %d bytes, and a ConfigMap holds at most %d; the largest file is %s with %d",
 		total, maxConfigMapBytes, largest, len(files[largest]))
-}
-
-func commonFolder(files []string) string {
-	root := filepath.Dir(files[0])
-	for _, file := range files {
-		for !contains(root, file) && root != filepath.Dir(root) {
-			root = filepath.Dir(root)
-		}
-	}
-	return root
-}
-
-func contains(folder, file string) bool {
-	relative, err := filepath.Rel(folder, file)
-	return err == nil && filepath.IsLocal(relative)
 }
 
 var notInKey = regexp.MustCompile(`[^-\w.]|^\.`)

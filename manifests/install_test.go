@@ -180,6 +180,7 @@ func TestInvalidInstallsPrintNothing(t *testing.T) {
 		"an empty name":              func(i *Install) { i.Rules = []Rule{{Resource: "secrets", Names: []string{""}}} },
 		"do not include":             func(i *Install) { i.Config = "/w.yaml" },
 		"an absolute path":           func(i *Install) { *i = withFiles("w.yaml", map[string][]byte{"w.yaml": nil}) },
+		"/t will not exist":          func(i *Install) { *i = withFiles("/w", map[string][]byte{"/w": []byte("- templates: /t")}) },
 		"the largest file is /big":   func(i *Install) { *i = withFiles("/a", map[string][]byte{"/a": {1}, "/big": make([]byte, 1<<20)}) },
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -208,6 +209,15 @@ func TestConfigKeepsItsLayout(t *testing.T) {
 	}
 	if args := writtenKind(t, install, "Deployment").Fields(container + "args[*]"); !slices.Contains(args, "--config=/etc/knockon/config/prod/watches.yaml") {
 		t.Errorf("the arguments %q do not name the mounted file", args)
+	}
+}
+
+func TestConfigPathMayClimbAndComeBack(t *testing.T) {
+	watches := []byte("\ufeff- {kind: A, templates: t.yaml}\r\n---\r\n- {kind: B, templates: [../prod/t.yaml]}\r\n")
+	got := mounted(t, withFiles("/home/prod/w.yaml", map[string][]byte{"/home/prod/w.yaml": watches, "/home/prod/t.yaml": {}}))
+	want := map[string][]byte{"/etc/knockon/config/prod/w.yaml": watches, "/etc/knockon/config/prod/t.yaml": {}}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
