@@ -39,6 +39,27 @@ func anyQuotaSpec(t *rapid.T) corev1.ResourceQuotaSpec {
 	return spec
 }
 
+// anyLimits often gives one tier, under various names and spellings.
+func anyLimits(t *rapid.T, ns string) (items []item) {
+	names := []string{"small", "default", ns + "-quota", strings.Repeat("x", 62) + ".long"}
+	if rapid.IntRange(0, 2).Draw(t, "tier") < 2 {
+		quota := newItem("ResourceQuota", ns, pick(t, names...))
+		quota.Spec.Hard = corev1.ResourceList{"cpu": resource.MustParse(pick(t, "2", "2000m"))}
+		return []item{quota}
+	}
+	for _, name := range some(t, 3, names...) {
+		quota := newItem("ResourceQuota", ns, name)
+		quota.Spec.ResourceQuotaSpec = anyQuotaSpec(t)
+		items = append(items, quota)
+	}
+	for _, name := range some(t, 2, "limits", "default") {
+		limitRange := newItem("LimitRange", ns, name)
+		limitRange.Spec.Limits = []corev1.LimitRangeItem{{Type: pick[corev1.LimitType](t, "Pod", "PersistentVolumeClaim"), Max: anyAmounts(t)}}
+		items = append(items, limitRange)
+	}
+	return items
+}
+
 func anySubjects(t *rapid.T, ns string) []rbacv1.Subject {
 	subjects := some(t, 2,
 		rbacv1.Subject{Kind: "User", Name: "ann"}, rbacv1.Subject{Kind: "User", Name: "no"}, rbacv1.Subject{Kind: "Group", Name: "staff"},
@@ -61,15 +82,8 @@ func anyWorld(t *rapid.T) *world {
 	}
 	for _, ns := range []string{"a", "b", "c", "d"} {
 		add(newItem("Namespace", "", ns))
-		for _, name := range some(t, 3, "small", "default", ns+"-quota", strings.Repeat("x", 62)+".long") {
-			quota := newItem("ResourceQuota", ns, name)
-			quota.Spec.ResourceQuotaSpec = anyQuotaSpec(t)
-			add(quota)
-		}
-		for _, name := range some(t, 2, "limits", "default") {
-			limitRange := newItem("LimitRange", ns, name)
-			limitRange.Spec.Limits = []corev1.LimitRangeItem{{Type: pick[corev1.LimitType](t, "Pod", "PersistentVolumeClaim"), Max: anyAmounts(t)}}
-			add(limitRange)
+		for _, it := range anyLimits(t, ns) {
+			add(it)
 		}
 		for _, name := range some(t, 4, "team", "owners", ns+"-admin", ns+"-member", ns+"-reader") {
 			b := newItem("RoleBinding", ns, name)
