@@ -133,7 +133,7 @@ func (r *role) allow(t target, verbs []string) {
 	rule := policyRule{Group: t.group, Resources: listOf(t.resource), Names: listOf(t.name), URLs: listOf(t.url), Verbs: verbs}
 	for i, other := range r.Rules {
 		if rule.Names != nil && other.Names != nil && other.like(rule) && slices.Equal(other.Resources, rule.Resources) {
-			r.Rules[i].Names = append(other.Names, t.name)
+			r.Rules[i].Names = append(r.Rules[i].Names, t.name)
 			return
 		}
 	}
