@@ -75,7 +75,7 @@ func (f *File) read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, fileError(path, err)
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	if err != nil {
 		return nil, fileError(path, err)

@@ -36,9 +36,9 @@ const (
 var library = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(slices.Concat([]cel.EnvOption{
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.DefaultUTCTimeZone(true),
-		ext.Strings(), ext.Lists(), ext.Encoders(), ext.Math(), ext.Sets(), ext.Bindings(), ext.TwoVarComprehensions(),
+		ext.Strings(), ext.Lists(), ext.Math(), ext.Sets(), ext.Bindings(), ext.TwoVarComprehensions(),
 		orderedFunction(),
-	}, boundedStringFunctions())...)
+	}, encoders(), boundedStringFunctions())...)
 })
 
 // NewEnv returns an environment of variables that each hold an object.

@@ -57,7 +57,8 @@ func (callCosts) CallCost(function, _ string, _ []ref.Val, result ref.Val) *uint
 		size, _ := result.Size().(types.Int)
 		return new(uint64(max(size, 1)))
 	case types.String:
-		if function == operators.Add { // of operands whose type was not known at compile time
+		// CEL prices + only where the types of its operands are known at compile time.
+		if function == operators.Add || strings.HasSuffix(function, ".encode") {
 			return new(uint64(1 + len(result)/10))
 		}
 	}
