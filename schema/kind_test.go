@@ -9,7 +9,7 @@ import (
 
 var kindSpellings = map[string]KindRef{
 	"cm":                               {Name: "ConfigMap"},
-	" secrets ":                        {Name: "Secret"},
+	"secrets":                          {Name: "Secret"},
 	"v1/Secret":                        {Version: "v1", Name: "Secret"},
 	"secret.v1":                        {Version: "v1", Name: "Secret"},
 	"pods.v1.":                         {Version: "v1", Name: "Pod"},

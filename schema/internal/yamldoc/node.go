@@ -87,10 +87,10 @@ func (n *Node) Map() map[string]any {
 
 // Describe names the type of n for a message.
 func (n *Node) Describe() string {
-	switch {
-	case n.Kind == Map:
+	switch n.Kind {
+	case Map:
 		return "a map"
-	case n.Kind == List:
+	case List:
 		return "a list"
 	}
 	switch n.Scalar.(type) {

@@ -56,10 +56,20 @@ func Parse(name string, data []byte) ([]*Node, error) {
 }
 
 var (
-	syntaxMessage      = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-	unknownAnchor      = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-	unquotedExpression = regexp.MustCompile(`^[^"'#]*(?:[\[{,][^"'#]*\$\{|\$\{.*: )`)
+	syntaxMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 )
+
+// slips are common causes of syntax errors, for which the library's message is no help.
+var slips = []struct {
+	pattern *regexp.Regexp
+	cure    string
+}{
+	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`^[^"'#]*\x{a0}`), "the line has a no-break space in place of a plain one"},
+	{regexp.MustCompile("^```"), "take out the Markdown fence"},
+	{regexp.MustCompile(`^[^"'#$]*(?:[\[{][^"'#]*\$\{|\$\{.*: )`), `put quotes around a ${...} that holds ": " or stands inside [ ] or { }`},
+}
 
 // syntaxError gives the library's message a file, a line where it has none, and the likely cure.
 func syntaxError(name, text string, err error) error {
@@ -78,14 +88,13 @@ func syntaxError(name, text string, err error) error {
 		line = 1 + slices.IndexFunc(lines, unreadable)
 	}
 	line = max(line, 1)
-	// The library counts some lines from zero, so the mistake may be on the next one.
-	for n := line; n <= min(line+1, len(lines)); n++ {
-		if unquotedExpression.MatchString(lines[n-1]) {
-			return Pos{name, n}.Errorf(`%s; put quotes around a ${...} that holds ": " or stands inside [ ] or { }`, cause)
+	// The library counts some lines from zero and notices some mistakes late, so look on both sides.
+	for _, n := range []int{line, line + 1, line - 1} {
+		for _, slip := range slips {
+			if n >= 1 && n <= len(lines) && slip.pattern.MatchString(lines[n-1]) {
+				return Pos{name, n}.Errorf("%s; %s", cause, slip.cure)
+			}
 		}
-	}
-	if line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
-		cause += "; indent with spaces, not tabs"
 	}
 	return Pos{name, line}.Errorf("%s", cause)
 }
