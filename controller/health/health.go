@@ -1,0 +1,110 @@
+// Package health reads, from any object's status, whether it has become what its spec asks for.
+package health
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"knockon.dev/knockon/controller/write"
+)
+
+// Awaited says what obj is still waiting for, or "" if it is healthy. An object
+// that reports nothing, as a ConfigMap does, is healthy by existing. The text
+// holds nothing but counts and fixed words.
+func Awaited(obj *unstructured.Unstructured) string {
+	o := object{obj}
+	if obj.GetDeletionTimestamp() != nil {
+		return "it is being deleted"
+	}
+	kind := obj.GroupVersionKind().GroupKind().String()
+	observed, reported, _ := unstructured.NestedInt64(obj.Object, "status", "observedGeneration")
+	if (reported || obj.GroupVersionKind().Group == "apps") && observed < obj.GetGeneration() {
+		return "its controller has not seen the latest change"
+	}
+
+	switch kind {
+	case "Deployment.apps":
+		return o.rollout(o.replicas(), "updatedReplicas", "availableReplicas", "replicas")
+	case "StatefulSet.apps":
+		want := o.replicas()
+		if updated := want - o.count("spec", "updateStrategy", "rollingUpdate", "partition"); !OnDelete(obj) && o.count("status", "updatedReplicas") < updated {
+			return fmt.Sprintf("%d of %d pods are updated", o.count("status", "updatedReplicas"), updated)
+		}
+		return o.rollout(want, "replicas", "readyReplicas", "replicas")
+	case "DaemonSet.apps":
+		updated := "updatedNumberScheduled"
+		if OnDelete(obj) {
+			updated = "currentNumberScheduled"
+		}
+		return o.rollout(o.count("status", "desiredNumberScheduled"), updated, "numberAvailable", updated)
+	case "Job.batch":
+		return Lacks(obj, "Complete")
+	case "Pod":
+		if o.text("status", "phase") == "Succeeded" {
+			return ""
+		}
+		return Lacks(obj, write.Ready)
+	case "PersistentVolumeClaim":
+		if o.text("status", "phase") != "Bound" {
+			return "it is not bound"
+		}
+	}
+	for _, conditionType := range []string{write.Ready, "Available"} {
+		if write.ConditionOf(obj, conditionType).Type != "" {
+			return Lacks(obj, conditionType)
+		}
+	}
+	return ""
+}
+
+// Lacks says why obj's condition does not hold for its current generation, or "" if it does.
+func Lacks(obj *unstructured.Unstructured, conditionType string) string {
+	switch c := write.ConditionOf(obj, conditionType); {
+	case c.Type == "":
+		return fmt.Sprintf("it has no condition %s yet", conditionType)
+	case c.Status != metav1.ConditionTrue:
+		return fmt.Sprintf("its condition %s is not True", conditionType)
+	case c.ObservedGeneration != 0 && c.ObservedGeneration < obj.GetGeneration():
+		return fmt.Sprintf("its condition %s is of an earlier generation", conditionType)
+	}
+	return ""
+}
+
+// OnDelete reports whether a workload replaces its pods only when somebody deletes them.
+func OnDelete(workload *unstructured.Unstructured) bool {
+	return object{workload}.text("spec", "updateStrategy", "type") == "OnDelete"
+}
+
+type object struct{ *unstructured.Unstructured }
+
+// rollout compares the named status counts with the number of pods wanted.
+func (o object) rollout(want int64, updated, available, total string) string {
+	switch {
+	case o.count("status", updated) < want:
+		return fmt.Sprintf("%d of %d pods are updated", o.count("status", updated), want)
+	case o.count("status", available) < want:
+		return fmt.Sprintf("%d of %d pods are available", o.count("status", available), want)
+	case o.count("status", total) > want:
+		return "old pods are still running"
+	}
+	return ""
+}
+
+func (o object) replicas() int64 {
+	if replicas, stated, _ := unstructured.NestedInt64(o.Object, "spec", "replicas"); stated {
+		return replicas
+	}
+	return 1
+}
+
+func (o object) count(path ...string) int64 {
+	n, _, _ := unstructured.NestedInt64(o.Object, path...)
+	return n
+}
+
+func (o object) text(path ...string) string {
+	s, _, _ := unstructured.NestedString(o.Object, path...)
+	return s
+}

@@ -1,0 +1,183 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/mapping"
+	"knockon.dev/knockon/schema"
+)
+
+// Each key backs off by itself: one that keeps failing slows no other.
+const (
+	firstRetry   = 25 * time.Millisecond
+	slowestRetry = 30 * time.Second
+)
+
+// A Reconciler brings the objects of one watch in line with what they depend on.
+type Reconciler struct {
+	// Name labels its logs and metrics.
+	Name    string
+	Objects *watch.Watch
+	// Fields are those of the object itself that call for another pass.
+	Fields []schema.Path
+	// Reconcile makes one pass, and may ask for another after a time. It reads
+	// through reader alone. An error is retried with backoff, unless it is a
+	// kind that is unavailable, whose return wakes its dependents anyway.
+	Reconcile func(ctx context.Context, reader *mapping.Reader, obj *unstructured.Unstructured) (again time.Duration, err error)
+	// Forget, if set, drops what is remembered of an object that is gone.
+	Forget func(types.NamespacedName)
+}
+
+// A Loop is the queue of one Reconciler.
+type Loop struct {
+	Reconciler
+	engine *Engine
+	// lanes and queue exist once the engine is running.
+	lanes *lanes
+	queue workqueue.TypedRateLimitingInterface[types.NamespacedName]
+}
+
+func newLoop(e *Engine, r Reconciler) *Loop {
+	e.Metrics.QueueDepth.WithLabelValues(r.Name)
+	e.Metrics.InFlight.WithLabelValues(r.Name)
+	for _, result := range []string{"success", "error", "waiting"} {
+		e.Metrics.Reconciles.WithLabelValues(r.Name, result)
+	}
+	return &Loop{Reconciler: r, engine: e}
+}
+
+func (l *Loop) open() {
+	type key = types.NamespacedName
+	m := l.engine.Metrics
+	l.lanes = newLanes(m.QueueDepth.WithLabelValues(l.Name), m.QueueLatency.WithLabelValues(l.Name))
+	l.queue = workqueue.NewTypedRateLimitingQueueWithConfig(
+		workqueue.NewTypedItemExponentialFailureRateLimiter[key](firstRetry, slowestRetry),
+		workqueue.TypedRateLimitingQueueConfig[key]{
+			DelayingQueue: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[key]{
+				Queue: workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[key]{Queue: l.lanes}),
+			}),
+		})
+}
+
+// Wake queues an object ahead of bulk work.
+func (l *Loop) Wake(key types.NamespacedName) {
+	if l.engine.running.Load() {
+		l.enqueue(key, true)
+	}
+}
+
+// WakeAfter queues an object later. Of several such calls the earliest wins.
+func (l *Loop) WakeAfter(key types.NamespacedName, delay time.Duration) {
+	if l.engine.running.Load() {
+		l.queue.AddAfter(key, delay)
+	}
+}
+
+func (l *Loop) enqueue(key types.NamespacedName, direct bool) {
+	if direct {
+		l.lanes.hurry(key)
+	}
+	l.queue.Add(key)
+}
+
+func (l *Loop) enqueueAll() {
+	for _, key := range l.Objects.Keys() {
+		l.queue.Add(key)
+	}
+}
+
+func (l *Loop) work(ctx context.Context, stop <-chan struct{}) {
+	log := logr.FromContextOrDiscard(ctx).WithValues("controller", l.Name, "kind", l.Objects.Spec().Kind.String())
+	ctx = logr.NewContext(ctx, log)
+	for {
+		key, _ := l.queue.Get()
+		// A queue that is shut down still hands out its backlog.
+		select {
+		case <-stop:
+			return
+		default:
+			l.process(ctx, log, key)
+		}
+	}
+}
+
+// process alone owns Done, Forget and retry.
+func (l *Loop) process(ctx context.Context, log logr.Logger, key types.NamespacedName) {
+	defer l.queue.Done(key)
+	m, began := l.engine.Metrics, time.Now()
+	inFlight := m.InFlight.WithLabelValues(l.Name)
+	inFlight.Inc()
+	defer inFlight.Dec()
+
+	again, err := l.pass(ctx, key)
+
+	result := "waiting"
+	switch {
+	case err == nil:
+		result = "success"
+		l.queue.Forget(key)
+	case watch.StateOf(err) != "" || ctx.Err() != nil:
+	case Transient(err):
+		log.V(1).Info("The cache was behind; trying again", "object", ObjectName(key), "cause", err.Error())
+		l.queue.AddRateLimited(key)
+	default:
+		result = "error"
+		log.Error(err, "Reconcile failed", "object", ObjectName(key), "retries", l.queue.NumRequeues(key))
+		if seconds, throttled := apierrors.SuggestsClientDelay(err); throttled && seconds > 0 {
+			l.queue.AddAfter(key, time.Duration(seconds)*time.Second)
+		} else {
+			l.queue.AddRateLimited(key)
+		}
+	}
+	if again > 0 {
+		l.queue.AddAfter(key, again)
+	}
+	m.Reconciles.WithLabelValues(l.Name, result).Inc()
+	m.ReconcileDuration.WithLabelValues(l.Name).Observe(time.Since(began).Seconds())
+}
+
+var errPanic = errors.New("the reconciler panicked")
+
+func (l *Loop) pass(ctx context.Context, key types.NamespacedName) (again time.Duration, err error) {
+	defer func() {
+		// One strange object must not stop the others.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v\n%s", errPanic, cause, debug.Stack())
+		}
+	}()
+	t := task{loop: l, key: key}
+	reader := l.engine.index.Track(t)
+	obj, err := reader.Get(ctx, l.Objects, key.Namespace, key.Name, l.Fields...)
+	if obj == nil && err == nil || watch.StateOf(err) == watch.Absent {
+		l.engine.index.Forget(t)
+		if l.Forget != nil {
+			l.Forget(key)
+		}
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	if again, err = l.Reconcile(ctx, reader, obj); err == nil {
+		reader.Commit()
+	}
+	return again, err
+}
+
+// ObjectName is "namespace/name", or the name alone for a cluster-scoped object.
+func ObjectName(key types.NamespacedName) string {
+	if key.Namespace == "" {
+		return key.Name
+	}
+	return key.String()
+}

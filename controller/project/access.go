@@ -1,0 +1,110 @@
+package project
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/write"
+)
+
+// applyAccess writes the Groups and bindings. Unless mayAdd, it only takes access away.
+func (p *pass) applyAccess(ctx context.Context, mayAdd bool) error {
+	bindings, err := p.inNamespace(ctx, p.roleBindings)
+	if err != nil {
+		return err
+	}
+	if !p.ours {
+		bindings = slices.DeleteFunc(bindings, func(b *unstructured.Unstructured) bool { return labelOf(b, projectLabel) != p.name })
+	}
+	// Before ours, which are the only evidence of who is being revoked.
+	errs := []error{p.applyExtraBindings(ctx, bindings, mayAdd)}
+
+	lost, hasBinding := p.lostFields(), false
+	for _, l := range p.spec.levels {
+		binding := named(bindings, p.accessName(l.name))
+		exists := binding != nil
+		if !l.unreadable && !slices.Contains(lost, l.usersField()) && !slices.Contains(lost, l.groupsField()) {
+			exists, err = p.applyLevel(ctx, l, binding, mayAdd)
+			errs = append(errs, err)
+		}
+		hasBinding = hasBinding || exists
+	}
+	return controller.Gravest(append(errs, p.applyWitness(ctx, hasBinding, named(bindings, witnessName)))...)
+}
+
+// accessName names both the Group and the binding of a level.
+func (p *pass) accessName(level string) string { return p.name + "-" + level }
+
+func (p *pass) bindingNames() []string {
+	names := []string{witnessName}
+	for _, level := range Levels {
+		names = append(names, p.accessName(level))
+	}
+	return names
+}
+
+// applyLevel reports whether the level has a binding afterwards.
+func (p *pass) applyLevel(ctx context.Context, l level, live *unstructured.Unstructured, mayAdd bool) (bool, error) {
+	name, role, current := p.accessName(l.name), clusterRole(p.Roles[l.name]), subjectsOf(live)
+	group, groupErr := p.applyGroup(ctx, l, current, mayAdd)
+	if controller.Transient(groupErr) {
+		return live != nil, groupErr
+	}
+
+	var grantErr error
+	if mayAdd {
+		subjects := l.granted(group)
+		if grantErr = p.setSubjects(ctx, name, live, role, subjects); grantErr == nil {
+			return len(subjects) > 0, groupErr
+		}
+	}
+	if live == nil {
+		return false, controller.Gravest(grantErr, groupErr)
+	}
+	// Whatever kept somebody from being added, nobody stays because of it.
+	remaining := l.remaining(group, current)
+	if mayAdd && slices.Equal(remaining, current) {
+		return true, controller.Gravest(grantErr, groupErr)
+	}
+	revokeErr := p.setSubjects(ctx, name, live, live.Object["roleRef"], remaining)
+	if (apierrors.IsForbidden(revokeErr) || apierrors.IsNotFound(revokeErr)) && !mayAdd {
+		// We may not touch a binding to a role that we could not bind.
+		revokeErr = p.setSubjects(ctx, name, live, role, remaining)
+	}
+	return len(remaining) > 0, controller.Gravest(grantErr, revokeErr, groupErr)
+}
+
+// setSubjects deletes the binding if there are none.
+func (p *pass) setSubjects(ctx context.Context, name string, live *unstructured.Unstructured, roleRef any, subjects []subject) error {
+	if len(subjects) == 0 {
+		return p.writer.Delete(ctx, p.roleBindings, live)
+	}
+	return p.writeBinding(ctx, name, live, roleRef, subjects)
+}
+
+func (p *pass) writeBinding(ctx context.Context, name string, live *unstructured.Unstructured, roleRef any, subjects []subject) error {
+	binding := p.child(rbacGroup+"/v1", "RoleBinding", p.name, name)
+	binding.Object["roleRef"], binding.Object["subjects"] = roleRef, subjectList(subjects)
+	_, err := p.writer.Apply(ctx, p.roleBindings, live, p.asAccess(binding))
+	return err
+}
+
+// asAccess makes obj go with the definition, and with no other definition of its name.
+func (p *pass) asAccess(obj *unstructured.Unstructured) write.Desired {
+	desired := write.Desired{Object: obj, Exact: true, Disown: func(owner metav1.OwnerReference) bool {
+		return owner.UID != p.definition.GetUID() && p.namesDefinition(owner)
+	}}
+	if p.definition.GetDeletionTimestamp() == nil {
+		desired.Owner = &write.Owner{Watch: p.definitions, Object: p.definition}
+	}
+	return desired
+}
+
+func clusterRole(name string) map[string]any {
+	return map[string]any{"apiGroup": rbacGroup, "kind": "ClusterRole", "name": name}
+}

@@ -1,0 +1,89 @@
+package project
+
+import (
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/controller/write"
+)
+
+// consents reports whether an existing namespace or Group is marked for this project.
+func (p *pass) consents(obj *unstructured.Unstructured) bool {
+	return labelOf(obj, projectLabel) == p.name ||
+		annotationOf(obj, adoptAnnotation) == p.name ||
+		slices.ContainsFunc(p.AdoptLabels, func(key string) bool { return labelOf(obj, key) == p.name }) ||
+		p.ownedByDefinition(obj)
+}
+
+// namesDefinition matches a reference to a definition of this project's name, in any API group.
+func (p *pass) namesDefinition(owner metav1.OwnerReference) bool {
+	return owner.Name == p.name && (owner.Kind == DefinitionKind.Name || owner.UID == p.definition.GetUID())
+}
+
+func (p *pass) ownedByDefinition(obj *unstructured.Unstructured) bool {
+	return obj != nil && slices.ContainsFunc(obj.GetOwnerReferences(), p.namesDefinition)
+}
+
+// adopt makes the namespace safe from the deletion of any definition, and then
+// sets the definition's finalizers to match.
+func (p *pass) adopt(ctx context.Context) error {
+	if !p.ours {
+		return nil
+	}
+	if err := p.disown(ctx); err != nil {
+		return err
+	}
+	if p.spec.deletesNamespace && p.spec.invalid == nil {
+		return p.setFinalizers(ctx, p.DropFinalizers, deleteFinalizer)
+	}
+	return p.setFinalizers(ctx, append(slices.Clip(p.DropFinalizers), deleteFinalizer))
+}
+
+// disown takes a predecessor's owner references off what must outlive the definition.
+// Our label goes on in the same write, as the reference may be the only consent.
+func (p *pass) disown(ctx context.Context) error {
+	free := func(w *watch.Watch, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		if !p.ownedByDefinition(live) {
+			return live, nil
+		}
+		bare := p.child(live.GetAPIVersion(), live.GetKind(), live.GetNamespace(), live.GetName())
+		return p.writer.Apply(ctx, w, live, write.Desired{Object: bare, Exact: true, Disown: p.namesDefinition})
+	}
+	namespace, err := free(p.namespaces, p.namespace)
+	if err != nil {
+		return err
+	}
+	p.namespace = namespace
+	for _, w := range []*watch.Watch{p.resourceQuotas, p.limitRanges} {
+		objects, err := p.inNamespace(ctx, w)
+		if err == nil {
+			_, err = free(w, named(objects, limitsName))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pass) setFinalizers(ctx context.Context, remove []string, add ...string) error {
+	before := p.definition.GetFinalizers()
+	after := slices.DeleteFunc(slices.Clone(before), func(f string) bool { return slices.Contains(remove, f) })
+	for _, finalizer := range add {
+		if !slices.Contains(after, finalizer) {
+			after = append(after, finalizer)
+		}
+	}
+	if slices.Equal(before, after) {
+		return nil
+	}
+	definition, err := p.writer.Patch(ctx, p.definitions, p.definition, map[string]any{"metadata": map[string]any{"finalizers": after}})
+	if err == nil {
+		p.definition = definition
+	}
+	return err
+}

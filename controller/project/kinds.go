@@ -1,0 +1,67 @@
+package project
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/schema"
+)
+
+// kinds are the watches of the project controller. Children are watched whatever
+// their labels, so a stranger's object and a stripped label are seen for what they are.
+type kinds struct {
+	definitions, quotas                     *watch.Watch
+	namespaces, resourceQuotas, limitRanges *watch.Watch
+	roleBindings                            *watch.Watch
+	groups                                  *watch.Watch // nil with GroupsNone
+	external                                []*watch.Watch
+}
+
+// childFields are the fields of a child in which it can drift.
+var childFields = []schema.Path{
+	schema.Content,
+	schema.NewPath("metadata", "labels"), schema.NewPath("metadata", "annotations"),
+	schema.NewPath("metadata", "ownerReferences"), schema.NewPath("metadata", "deletionTimestamp"),
+}
+
+func openKinds(engine *controller.Engine, options Options) kinds {
+	open := engine.Watches.Open
+	child := func(kind schema.KindRef, verbs ...string) watch.Spec {
+		return watch.Spec{Kind: kind, Trim: trimChild, Verbs: slices.Concat([]string{"create", "patch", "delete"}, verbs)}
+	}
+	k := kinds{
+		definitions: open(watch.Spec{
+			Kind: engine.Definition, Reads: options.Layout.reads(inDefinition),
+			Verbs: []string{"get", "patch"}, WritesStatus: true, RecordsEvents: true,
+		}),
+		quotas:         open(watch.Spec{Kind: options.Quota, Reads: options.Layout.reads(inQuota), WritesStatus: true, RecordsEvents: true}),
+		namespaces:     open(child(schema.MustParseKind("Namespace"))),
+		resourceQuotas: open(child(schema.MustParseKind("ResourceQuota"), "get")),
+		limitRanges:    open(child(schema.MustParseKind("LimitRange"))),
+		roleBindings:   open(child(schema.MustParseKind("RoleBinding"), "get")),
+		external:       openExternal(engine, options.Watched),
+	}
+	if options.Groups != GroupsNone {
+		spec := child(GroupKind)
+		spec.Optional = options.Groups == GroupsAuto
+		k.groups = open(spec)
+	}
+	return k
+}
+
+func trimChild(obj *unstructured.Unstructured) {
+	delete(obj.Object, "status")
+	unstructured.RemoveNestedField(obj.Object, "metadata", "creationTimestamp")
+	if obj.GetKind() == "Namespace" {
+		delete(obj.Object, "spec")
+	}
+}
+
+// inNamespace lists the objects of one kind in the project's namespace, ours and others'.
+func (p *pass) inNamespace(ctx context.Context, w *watch.Watch) ([]*unstructured.Unstructured, error) {
+	return p.reader.List(ctx, w, p.name, nil, childFields...)
+}

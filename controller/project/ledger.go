@@ -1,0 +1,154 @@
+package project
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/metrics"
+)
+
+// The ledger is what the project passes tell the quota passes. It lives in
+// memory, so a quota edit needs no write to the definitions; after a start, the
+// first pass over each project fills it again.
+type ledger struct {
+	metrics *metrics.Metrics
+	// changed is told of a quota whose tally may differ now. It is set before any pass.
+	changed func(quota string)
+
+	mu       sync.Mutex // guards both maps and their entries
+	projects map[string]*standing
+	byQuota  map[string]map[string]*standing
+}
+
+// A standing is where one project stands.
+type standing struct {
+	quota string
+	progress
+	// notReady is the reason of a Ready condition that is False.
+	notReady string
+	// namespace is the one that was last ours, and stays so whatever is stripped from it.
+	namespace types.UID
+}
+
+type progress struct {
+	// reported is false until a pass has ended for the current quota.
+	reported bool
+	// edition is that of the quota as the pass read it; zero if it did not get that far.
+	edition edition
+	// reason and message are set if the project does not have those limits.
+	reason, message string
+}
+
+func newLedger(m *metrics.Metrics) *ledger {
+	return &ledger{metrics: m, projects: map[string]*standing{}, byQuota: map[string]map[string]*standing{}}
+}
+
+// join notes which quota, if any, a project names.
+func (l *ledger) join(project, quota string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.standingOf(project)
+	if s.quota == quota {
+		return
+	}
+	l.detach(project, s)
+	s.quota, s.progress = quota, progress{}
+	if quota != "" {
+		if l.byQuota[quota] == nil {
+			l.byQuota[quota] = map[string]*standing{}
+		}
+		l.byQuota[quota][project] = s
+	}
+}
+
+// note records the end of a pass. Whatever was transient in it leaves the earlier word standing.
+func (l *ledger) note(project string, limits limitsOutcome, outcome error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.standingOf(project)
+	if outcome == nil {
+		l.setNotReady(s, "")
+	} else if !controller.Transient(outcome) {
+		l.setNotReady(s, controller.NotReady(outcome).Reason)
+	}
+	if controller.Transient(limits.err) || s.quota == "" {
+		return
+	}
+	now := progress{reported: true, edition: limits.edition}
+	if limits.err != nil {
+		failure := controller.NotReady(limits.err)
+		now.reason, now.message = failure.Reason, failure.Message
+	}
+	if now != s.progress {
+		s.progress = now
+		l.changed(s.quota)
+	}
+}
+
+func (l *ledger) leave(project string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.projects[project]; s != nil {
+		l.detach(project, s)
+		l.setNotReady(s, "")
+		delete(l.projects, project)
+	}
+}
+
+func (l *ledger) holdNamespace(project string, uid types.UID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.standingOf(project).namespace = uid
+}
+
+func (l *ledger) heldNamespace(project string) types.UID {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.standingOf(project).namespace
+}
+
+func (l *ledger) knows(project string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.projects[project] != nil
+}
+
+// eachMember visits the projects that name quota, in no order. Visit must not call the ledger.
+func (l *ledger) eachMember(quota string, visit func(project string, p progress)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for project, s := range l.byQuota[quota] {
+		visit(project, s.progress)
+	}
+}
+
+func (l *ledger) standingOf(project string) *standing {
+	if l.projects[project] == nil {
+		l.projects[project] = &standing{}
+	}
+	return l.projects[project]
+}
+
+func (l *ledger) detach(project string, s *standing) {
+	if s.quota == "" {
+		return
+	}
+	if delete(l.byQuota[s.quota], project); len(l.byQuota[s.quota]) == 0 {
+		delete(l.byQuota, s.quota)
+	}
+	l.changed(s.quota)
+}
+
+func (l *ledger) setNotReady(s *standing, reason string) {
+	if s.notReady == reason {
+		return
+	}
+	if s.notReady != "" {
+		l.metrics.ProjectsNotReady.WithLabelValues(s.notReady).Dec()
+	}
+	if s.notReady = reason; reason != "" {
+		l.metrics.ProjectsNotReady.WithLabelValues(reason).Inc()
+	}
+}

@@ -1,0 +1,123 @@
+package project
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/write"
+)
+
+// recordAnnotation holds a namespaceRecord.
+const recordAnnotation = "knockon.dev/managed"
+
+// A namespaceRecord is what a later pass must know of earlier ones. It changes
+// only with the definition, never with a quota.
+type namespaceRecord struct {
+	Version int    `json:"v"`
+	Project string `json:"project"`
+	// Labels and Annotations are the keys that the definition set, and so may take away.
+	Labels      []string `json:"labels,omitempty"`
+	Annotations []string `json:"annotations,omitempty"`
+	// Fields are those that the definition used, where its kind is not ours.
+	Fields []string `json:"fields,omitempty"`
+}
+
+// record returns the zero record if the namespace has none for this project.
+func (p *pass) record() namespaceRecord {
+	var record namespaceRecord
+	if p.namespace == nil || json.Unmarshal([]byte(annotationOf(p.namespace, recordAnnotation)), &record) != nil || record.Project != p.name {
+		return namespaceRecord{}
+	}
+	return record
+}
+
+// readNamespace finds the namespace, and whether it is ours.
+func (p *pass) readNamespace(ctx context.Context) error {
+	namespace, err := p.reader.Get(ctx, p.namespaces, "", p.name, childFields...)
+	if err != nil || namespace == nil {
+		return err
+	}
+	p.namespace = namespace
+	p.ours = !p.Protects(p.name) && namespace.GetDeletionTimestamp() == nil &&
+		(p.consents(namespace) || p.record().Project == p.name || p.ledger.heldNamespace(p.name) == namespace.GetUID())
+	if p.ours {
+		p.ledger.holdNamespace(p.name, namespace.GetUID())
+	}
+	return nil
+}
+
+// obstacle says why the definition cannot be acted on, or is nil.
+func (p *pass) obstacle() error {
+	switch lost := p.lostFields(); {
+	case len(lost) > 0:
+		return controller.Problemf(controller.ReasonKindUnavailable,
+			"%s at %s has no place for %s, which this project used; give the new path with --field, or remove the annotation %s from the namespace to accept the loss",
+			p.definition.GetKind(), p.definition.GetAPIVersion(), strings.Join(lost, ", "), recordAnnotation)
+	case p.spec.invalid != nil:
+		return p.spec.invalid
+	case p.Protects(p.name):
+		return controller.Problemf(reasonNamespaceConflict, "Namespace %s is protected and can never be a project; choose another metadata.name", p.name)
+	case p.namespace != nil && p.namespace.GetDeletionTimestamp() != nil:
+		return controller.Problemf(reasonNamespaceTerminating, "Namespace %s is being deleted; it is created again once it is gone", p.name)
+	case p.namespace != nil && !p.ours:
+		return controller.Problemf(reasonNamespaceConflict,
+			"Namespace %s exists and is not this project's; to hand it over, run: kubectl annotate namespace %[1]s %s=%[1]s", p.name, adoptAnnotation)
+	}
+	return nil
+}
+
+// lostFields names the fields that this project used and its kind's schema no
+// longer has. They were renamed, not emptied. A watch knows that of the changes
+// it lives through; this covers those made while no operator ran.
+func (p *pass) lostFields() []string {
+	resource, err := p.definitions.Resource()
+	if err != nil || !p.servesForeignKind() {
+		return nil
+	}
+	table := p.Layout.at(resource.Version)
+	return slices.DeleteFunc(p.record().Fields, func(name string) bool {
+		at, known := table[name]
+		return !known || at.scattered || resource.Shape.Has(at.path)
+	})
+}
+
+func (p *pass) servesForeignKind() bool { return !p.engine.Definition.SameKind(DefinitionKind) }
+
+func (p *pass) applyNamespace(ctx context.Context) error {
+	if err := p.obstacle(); err != nil {
+		return err
+	}
+	record := namespaceRecord{Version: 1, Project: p.name, Labels: sortedKeys(p.spec.labels), Annotations: sortedKeys(p.spec.annotations)}
+	if p.servesForeignKind() {
+		record.Fields = p.spec.fields
+	}
+	encoded, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+
+	labels, annotations := maps.Clone(p.spec.labels), maps.Clone(p.spec.annotations)
+	labels[projectLabel], annotations[recordAnnotation] = p.name, string(encoded)
+	if p.spec.quotaName != "" {
+		labels[quotaLabel] = p.spec.quotaName
+	}
+	desired := p.child("v1", "Namespace", "", p.name)
+	desired.SetLabels(labels)
+	desired.SetAnnotations(annotations)
+
+	previous := p.record()
+	namespace, err := p.writer.Apply(ctx, p.namespaces, p.namespace, write.Desired{
+		Object: desired, Exact: true, Disown: p.namesDefinition,
+		DropLabels: append(previous.Labels, quotaLabel), DropAnnotations: previous.Annotations,
+	})
+	if err != nil {
+		return err
+	}
+	p.namespace, p.ours = namespace, true
+	p.ledger.holdNamespace(p.name, namespace.GetUID())
+	return nil
+}

@@ -1,0 +1,128 @@
+package stamp
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/mapping"
+	"knockon.dev/knockon/schema"
+	"knockon.dev/knockon/schema/watches"
+)
+
+const (
+	restartKey   = "knockon.dev/restart"
+	restartOnKey = "knockon.dev/restart-on"
+
+	reasonBadAnnotation = "InvalidAnnotation"
+)
+
+// optOutFields are the annotations of a source that can mute it.
+var optOutFields = []schema.Path{
+	schema.NewPath("metadata", "annotations", ignoreKey),
+	schema.NewPath("metadata", "annotations", reloaderIgnore),
+	schema.NewPath("metadata", "annotations", reloaderMatch),
+}
+
+// A wish is a workload's request, by annotation, to follow something in its own namespace.
+type wish struct {
+	reference
+	// pattern, if set, picks names in place of the reference's.
+	pattern *regexp.Regexp
+	fields  []schema.Path
+	mutes   func(*unstructured.Unstructured) bool
+}
+
+// annotatedSources finds the sources that workloads ask for themselves.
+type annotatedSources struct {
+	configMaps, secrets *watch.Watch
+	reloader            bool
+}
+
+func openAnnotatedSources(engine *controller.Engine, reloader bool) *annotatedSources {
+	open := func(kind string) *watch.Watch {
+		return engine.Watches.Open(watch.Spec{Kind: schema.MustParseKind(kind), Namespaces: engine.Namespaces, Content: watch.Digests})
+	}
+	return &annotatedSources{configMaps: open("ConfigMap"), secrets: open("Secret"), reloader: reloader}
+}
+
+func (a *annotatedSources) gather(ctx context.Context, reader *mapping.Reader, workload *unstructured.Unstructured, g *gathering) {
+	wishes, mistake := ownWishes(workload)
+	g.add(nil, mistake)
+	if a.reloader {
+		more, mistake := reloaderWishes(workload)
+		wishes = append(wishes, more...)
+		g.add(nil, mistake)
+	}
+	for _, w := range wishes {
+		g.add(a.read(ctx, reader, workload.GetNamespace(), w))
+	}
+}
+
+func (a *annotatedSources) read(ctx context.Context, reader *mapping.Reader, namespace string, w wish) ([]source, error) {
+	s := source{watch: a.configMaps, namespace: namespace, name: w.name, fields: w.fields, mutes: w.mutes}
+	if w.secret {
+		s.watch = a.secrets
+	}
+	names := []string{w.name}
+	if w.pattern != nil {
+		// By metadata, so that only the objects that match are ever fetched.
+		all, err := reader.List(ctx, s.watch.Metadata(), namespace, nil, controller.Existence)
+		if err != nil {
+			return nil, err
+		}
+		s.name, s.choice, names = "", "names "+w.pattern.String(), nil
+		for _, obj := range all {
+			if w.pattern.MatchString(obj.GetName()) {
+				names = append(names, obj.GetName())
+			}
+		}
+	}
+	var err error
+	if s.objects, err = controller.ReadSelection(ctx, reader, s.watch, watches.Selection{Namespace: namespace, Names: names}, slices.Concat(w.fields, optOutFields)); err != nil {
+		return nil, err
+	}
+	return []source{s}, nil
+}
+
+// ownWishes reads our annotations. A mistake in one item spoils no other.
+func ownWishes(workload *unstructured.Unstructured) (wishes []wish, mistake error) {
+	annotations := workload.GetAnnotations()
+	switch mode := strings.TrimSpace(annotations[restartKey]); mode {
+	case "":
+	case "auto":
+		for ref, keys := range usageOf(workload) {
+			wishes = append(wishes, wish{reference: ref, fields: dataFields(keys), mutes: optsOut})
+		}
+	default:
+		mistake = controller.Problemf(reasonBadAnnotation, "annotation %s must be \"auto\", not %q", restartKey, mode)
+	}
+	for _, item := range commaList(annotations[restartOnKey]) {
+		kindText, name, _ := strings.Cut(item, "/")
+		kind, err := schema.ParseKind(kindText)
+		if err != nil || !kind.IsSecret() && !kind.IsConfigMap() || !isSourceName(name) {
+			mistake = controller.Problemf(reasonBadAnnotation, "annotation %s: %q must be configmap/NAME or secret/NAME, in the workload's own namespace", restartOnKey, item)
+			continue
+		}
+		wishes = append(wishes, wish{reference: reference{secret: kind.IsSecret(), name: name}, fields: dataFields(nil), mutes: optsOut})
+	}
+	return wishes, mistake
+}
+
+func isSourceName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
+
+func commaList(text string) []string {
+	var items []string
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}

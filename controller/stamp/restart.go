@@ -1,0 +1,225 @@
+package stamp
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/mapping"
+	"knockon.dev/knockon/schema"
+)
+
+const (
+	restartedAt = "knockon.dev/restarted-at"
+	ignoreKey   = "knockon.dev/ignore"
+	// maxDelays bounds, in multiples of the delay, how long a source that never rests can put a restart off.
+	maxDelays = 10
+)
+
+// A restarter rolls the workloads of one kind. All ways in meet here, in one
+// record, so a workload that two of them reach restarts once.
+type restarter struct {
+	*stamper
+	loop     *controller.Loop
+	options  Options
+	rollouts *rollouts
+	// annotated is nil unless workloads' own annotations are honoured.
+	annotated *annotatedSources
+	rules     []*rule
+	pending   sync.Map // of pendingRestart, by workload
+}
+
+type pendingRestart struct {
+	record       string
+	since, moved time.Time
+}
+
+func addRestarts(engine *controller.Engine, options Options, keys func() *keyring) {
+	type workloadKind struct {
+		spec      watch.Spec
+		annotated *annotatedSources
+		rules     []*rule
+	}
+	var kinds []*workloadKind
+	kindFor := func(kind schema.KindRef, namespaces []string) *workloadKind {
+		i := slices.IndexFunc(kinds, func(k *workloadKind) bool { return k.spec.Kind.SameKind(kind) })
+		if i < 0 {
+			i, kinds = len(kinds), append(kinds, &workloadKind{spec: workloadSpec(kind)})
+		}
+		kinds[i].spec.Namespaces = controller.Union(kinds[i].spec.Namespaces, namespaces)
+		return kinds[i]
+	}
+	if options.Annotations || options.Reloader {
+		annotated := openAnnotatedSources(engine, options.Reloader)
+		for _, kind := range options.Workloads {
+			kindFor(kind, engine.Namespaces).annotated = annotated
+		}
+	}
+	for _, r := range openRules(engine, options.Entries) {
+		k := kindFor(r.target.Kind, r.targetNamespaces())
+		k.rules = append(k.rules, r)
+	}
+
+	places := newRollouts(options, engine.Metrics.Rollouts)
+	for _, k := range kinds {
+		r := &restarter{options: options, rollouts: places, annotated: k.annotated, rules: k.rules}
+		r.stamper = &stamper{
+			action: r, engine: engine, dependents: engine.Watches.Open(k.spec), limiter: newLimiter(options.RestartLimit),
+			annotation: recordAnnotation("restart", engine.Name), sealed: true, keys: keys(),
+		}
+		r.loop = engine.Add(controller.Reconciler{Name: "stamp", Objects: r.dependents, Fields: dependentFields, Reconcile: r.reconcile, Forget: r.forgetWorkload})
+		places.loops = append(places.loops, r.loop)
+	}
+}
+
+func (r *restarter) reconcile(ctx context.Context, reader *mapping.Reader, workload *unstructured.Unstructured) (time.Duration, error) {
+	if workload.GetDeletionTimestamp() != nil {
+		r.forgetWorkload(watch.KeyOf(workload))
+		return 0, nil
+	}
+	untilTimeout, err := r.followRollout(ctx, reader, workload)
+	if err != nil {
+		return 0, err
+	}
+	wait, err := r.restartIfDue(ctx, reader, workload)
+	if wait == 0 || untilTimeout > 0 && untilTimeout < wait {
+		wait = untilTimeout
+	}
+	return wait, err
+}
+
+func (r *restarter) restartIfDue(ctx context.Context, reader *mapping.Reader, workload *unstructured.Unstructured) (time.Duration, error) {
+	key, now := watch.KeyOf(workload), time.Now()
+	here := place{loop: r.loop, key: key}
+	// Unless this pass ends in line for a place, it must not keep others behind it.
+	inLine := false
+	defer func() {
+		if !inLine {
+			r.rollouts.leaveLine(here)
+		}
+	}()
+
+	v, err := r.judge(ctx, reader, workload, r.gather(ctx, reader, workload))
+	if err != nil {
+		return 0, err
+	}
+	if len(v.causes) == 0 {
+		r.pending.Delete(key)
+		_, err := r.stamp(ctx, workload, v.record, nil)
+		return 0, controller.Gravest(err, r.conclude(ctx, workload, v))
+	}
+	if wait := r.delay(key, v.record, now); wait > 0 {
+		return wait, controller.Unsettled(v.unknown)
+	}
+	if wait := r.limiter.wait(key, now); wait > 0 {
+		r.warn(ctx, workload, "RestartLimited", fmt.Sprintf("Restarted as often as --restart-limit=%s allows; the last change will still be delivered", &r.limiter.limit))
+		return wait, controller.Unsettled(v.unknown)
+	}
+	if rollsByItself(workload) && !r.rollouts.acquire(ctx, here) {
+		inLine = true
+		return 0, controller.Unsettled(v.unknown)
+	}
+
+	patch := map[string]any{}
+	if err := unstructured.SetNestedField(patch, now.UTC().Format(nanoseconds), restartedAtPath...); err != nil {
+		return 0, fmt.Errorf("building the patch: %w", err)
+	}
+	if _, err := r.stamp(ctx, workload, v.record, patch); err != nil {
+		// The place stays ours until the retry, which sees whether the patch got through.
+		return 0, err
+	}
+	r.pending.Delete(key)
+	r.limiter.count(key, now)
+	r.engine.Metrics.Restarts.Inc()
+	r.engine.Writer.Event(workload, false, "Restarted", describe(v.causes))
+	logr.FromContextOrDiscard(ctx).Info("Restarted", "object", controller.Describe(workload), "by", describe(v.causes))
+	r.loop.Wake(key) // to follow the rollout
+	return 0, r.conclude(ctx, workload, v)
+}
+
+// delay returns how much longer the sources must rest.
+func (r *restarter) delay(key types.NamespacedName, record string, now time.Time) time.Duration {
+	stored, _ := r.pending.Load(key)
+	p, waiting := stored.(pendingRestart)
+	if !waiting {
+		p.since = now
+	}
+	if p.record != record {
+		p.record, p.moved = record, now
+	}
+	r.pending.Store(key, p)
+	return min(p.moved.Add(r.options.Delay).Sub(now), p.since.Add(maxDelays*r.options.Delay).Sub(now))
+}
+
+// followRollout keeps the workload's place while its last restart rolls out, and
+// returns how much longer it may.
+func (r *restarter) followRollout(ctx context.Context, reader *mapping.Reader, workload *unstructured.Unstructured) (time.Duration, error) {
+	here := place{loop: r.loop, key: watch.KeyOf(workload)}
+	if r.rollouts.mayBeRolling(here, workload) {
+		// Status matters only now. Read again, or a change since the first read would be missed.
+		current, err := reader.Get(ctx, r.dependents, here.key.Namespace, here.key.Name, schema.NewPath("status"))
+		if err != nil || current == nil {
+			return 0, err
+		}
+		workload = current
+	}
+	left, timedOut := r.rollouts.observe(here, workload)
+	if timedOut {
+		r.engine.Writer.Event(workload, true, "RolloutTimedOut",
+			fmt.Sprintf("The restart has not rolled out within --restart-timeout=%s; other workloads go ahead", r.options.Timeout))
+	}
+	return left, nil
+}
+
+func (r *restarter) gather(ctx context.Context, reader *mapping.Reader, workload *unstructured.Unstructured) gathering {
+	var g gathering
+	if optsOut(workload) {
+		return g
+	}
+	if r.annotated != nil {
+		r.annotated.gather(ctx, reader, workload, &g)
+	}
+	for _, rule := range r.rules {
+		rule.gather(ctx, reader, workload, &g)
+	}
+	return g
+}
+
+func (r *restarter) forgetWorkload(key types.NamespacedName) {
+	r.forget(key)
+	r.pending.Delete(key)
+	r.rollouts.forget(place{loop: r.loop, key: key})
+}
+
+func optsOut(obj *unstructured.Unstructured) bool {
+	return obj.GetAnnotations()[ignoreKey] == "true"
+}
+
+func (*restarter) remembersDeleted() bool { return true }
+
+// digestOf leaves out the UID: the same data created again is no change. The
+// name is in, so that equal digests do not give away equal Secrets.
+func (*restarter) digestOf(s source, key []byte, obj *unstructured.Unstructured) string {
+	content := s.watch.Digested(obj).Object
+	values := []any{obj.GetNamespace(), obj.GetName()}
+	for _, field := range s.fields {
+		value, _ := field.Get(content)
+		values = append(values, value)
+	}
+	return digest(key, values)
+}
+
+func (*restarter) difference(_ source, before, _ string) string {
+	if before == "" {
+		return "created"
+	}
+	return "data changed"
+}

@@ -1,0 +1,145 @@
+package stamp
+
+import (
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"knockon.dev/knockon/controller/health"
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/schema"
+)
+
+// nanoseconds is RFC 3339 with all nine digits, so that two restarts never look alike.
+const nanoseconds = "2006-01-02T15:04:05.000000000Z07:00"
+
+var restartedAtPath = []string{"spec", "template", "metadata", "annotations", restartedAt}
+
+func workloadSpec(kind schema.KindRef) watch.Spec {
+	return watch.Spec{
+		Kind: kind, Namespaces: []string{}, Trim: trimWorkload, Verbs: []string{"patch"}, RecordsEvents: true,
+		Reads: watch.FixedFields([]schema.Path{schema.NewPath("spec", "template")}, nil),
+	}
+}
+
+// trimWorkload keeps of the pod spec only what can name a source.
+func trimWorkload(workload *unstructured.Unstructured) {
+	keep := func(m map[string]any, keys ...string) {
+		wanted := sets.New(keys...)
+		maps.DeleteFunc(m, func(key string, _ any) bool { return !wanted.Has(key) })
+	}
+	pod := podSpec(workload)
+	keep(pod, "volumes", "containers", "initContainers")
+	for _, container := range containersOf(pod) {
+		keep(container, "env", "envFrom")
+		for _, variable := range itemsOf(container, "env") {
+			keep(variable, "valueFrom")
+		}
+	}
+}
+
+// rollsByItself is false for a workload whose pods a patch does not replace yet.
+func rollsByItself(workload *unstructured.Unstructured) bool {
+	paused, _, _ := unstructured.NestedBool(workload.Object, "spec", "paused")
+	return !paused && !health.OnDelete(workload)
+}
+
+// lastRestart is the zero time for a workload that we never restarted.
+func lastRestart(workload *unstructured.Unstructured) time.Time {
+	text, _, _ := unstructured.NestedString(workload.Object, restartedAtPath...)
+	at, _ := time.Parse(time.RFC3339Nano, text)
+	return at
+}
+
+// A reference names a ConfigMap or a Secret in the workload's namespace.
+type reference struct {
+	secret bool
+	name   string
+}
+
+// usage is the keys that pods use of each source. A nil set is all of them.
+type usage map[reference]sets.Set[string]
+
+func usageOf(workload *unstructured.Unstructured) usage {
+	u, pod := usage{}, podSpec(workload)
+	for _, volume := range itemsOf(pod, "volumes") {
+		u.note(false, mapOf(volume, "configMap"), "name")
+		u.note(true, mapOf(volume, "secret"), "secretName")
+		for _, projection := range itemsOf(mapOf(volume, "projected"), "sources") {
+			u.note(false, mapOf(projection, "configMap"), "name")
+			u.note(true, mapOf(projection, "secret"), "name")
+		}
+	}
+	for _, container := range containersOf(pod) {
+		for _, all := range itemsOf(container, "envFrom") {
+			u.note(false, mapOf(all, "configMapRef"), "name")
+			u.note(true, mapOf(all, "secretRef"), "name")
+		}
+		for _, variable := range itemsOf(container, "env") {
+			u.note(false, mapOf(mapOf(variable, "valueFrom"), "configMapKeyRef"), "name")
+			u.note(true, mapOf(mapOf(variable, "valueFrom"), "secretKeyRef"), "name")
+		}
+	}
+	return u
+}
+
+// note adds one use, which picks keys by "key" or "items", or else takes all.
+func (u usage) note(secret bool, use map[string]any, nameField string) {
+	name, _ := use[nameField].(string)
+	if name == "" {
+		return
+	}
+	ref, picked := reference{secret: secret, name: name}, sets.New[string]()
+	for _, picker := range append(itemsOf(use, "items"), use) {
+		if key, ok := picker["key"].(string); ok {
+			picked.Insert(key)
+		}
+	}
+	if earlier, used := u[ref]; picked.Len() == 0 || used && earlier == nil {
+		u[ref] = nil
+	} else {
+		u[ref] = picked.Union(earlier)
+	}
+}
+
+// dataFields are the fields that hold the given keys, or all keys for nil.
+func dataFields(keys sets.Set[string]) []schema.Path {
+	if keys == nil {
+		return []schema.Path{schema.NewPath("data"), schema.NewPath("binaryData")}
+	}
+	var fields []schema.Path
+	for _, key := range sets.List(keys) {
+		fields = append(fields, schema.NewPath("data", key), schema.NewPath("binaryData", key))
+	}
+	return fields
+}
+
+func podTemplate(workload *unstructured.Unstructured) map[string]any {
+	return mapOf(mapOf(workload.Object, "spec"), "template")
+}
+
+func podSpec(workload *unstructured.Unstructured) map[string]any {
+	return mapOf(podTemplate(workload), "spec")
+}
+
+func containersOf(pod map[string]any) []map[string]any {
+	return append(itemsOf(pod, "containers"), itemsOf(pod, "initContainers")...)
+}
+
+func mapOf(parent map[string]any, key string) map[string]any {
+	m, _ := parent[key].(map[string]any)
+	return m
+}
+
+func itemsOf(parent map[string]any, key string) []map[string]any {
+	list, _ := parent[key].([]any)
+	var items []map[string]any
+	for _, item := range list {
+		if m, ok := item.(map[string]any); ok {
+			items = append(items, m)
+		}
+	}
+	return items
+}

@@ -1,0 +1,119 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/tools/cache"
+
+	"knockon.dev/knockon/schema"
+)
+
+// metadataPage keeps a page small even if each object carries a copy of itself in an annotation.
+const metadataPage = 100
+
+// startInformers fills a new store until ctx ends. It calls fail when an informer
+// cannot list or watch: left alone, one would retry for ever and still say synced.
+func (w *Watch) startInformers(ctx context.Context, resource schema.Resource, fail func(error)) (*store, []cache.DoneChecker, error) {
+	objects := newStore(w.spec, resource)
+	route := func(before, after *unstructured.Unstructured) { w.set.listener.Changed(w, before, after) }
+	if w.spec.fetches() {
+		objects.bodies = newBodies(w, resource)
+		route = objects.bodies.route(ctx, objects)
+	}
+	deliver := func(obj, before, after *unstructured.Unstructured) {
+		objects.settle(obj.GetNamespace(), obj.GetName())
+		// Until the store is published nobody reads it, and publishing wakes everybody.
+		if w.view.Load().objects == objects {
+			route(before, after)
+		}
+	}
+	handler := cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(item any) { deliver(asObject(item), nil, asObject(item)) },
+		DeleteFunc: func(item any) { deliver(asObject(item), asObject(item), nil) },
+		UpdateFunc: func(old, item any) {
+			if before, after := asObject(old), asObject(item); before.GetResourceVersion() != after.GetResourceVersion() {
+				deliver(after, before, after)
+			}
+		},
+	}
+
+	var synced []cache.DoneChecker
+	informers := make([]cache.SharedIndexInformer, len(objects.shards))
+	for i, sh := range objects.shards {
+		informer := w.newInformer(resource, sh, objects.indexers(resource))
+		if err := informer.SetTransform(w.spec.transform(resource)); err != nil {
+			return nil, nil, fmt.Errorf("setting the transform: %w", err)
+		}
+		if err := informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { fail(err) }); err != nil {
+			return nil, nil, fmt.Errorf("setting the error handler: %w", err)
+		}
+		registration, err := informer.AddEventHandler(handler)
+		if err != nil {
+			return nil, nil, fmt.Errorf("adding the event handler: %w", err)
+		}
+		sh.Indexer, informers[i] = informer.GetIndexer(), informer
+		synced = append(synced, registration.HasSyncedChecker())
+	}
+	for _, informer := range informers {
+		go informer.RunWithContext(ctx)
+	}
+	return objects, synced, nil
+}
+
+func (w *Watch) newInformer(resource schema.Resource, sh *shard, indexers cache.Indexers) cache.SharedIndexInformer {
+	var watching atomic.Bool
+	tweak := func(options *metav1.ListOptions) {
+		w.spec.narrow(sh, options)
+		isWatch := options.AllowWatchBookmarks
+		if watching.Swap(isWatch) && isWatch {
+			// The server ends a CRD's watches when the CRD changes.
+			w.Recheck()
+		}
+		if !isWatch && options.ResourceVersion == "0" {
+			// "0" may be answered from the past, which would look like a change.
+			options.ResourceVersion = ""
+		}
+	}
+	if w.spec.Content == Whole {
+		return dynamicinformer.NewFilteredDynamicInformer(w.set.clients.Dynamic, resource.GVR(), sh.namespace, 0, indexers, tweak).Informer()
+	}
+
+	client := w.set.clients.Metadata.Resource(resource.GVR()).Namespace(sh.namespace)
+	return cache.NewSharedIndexInformer(&cache.ListWatch{
+		// A transform runs only once all pages are in memory, so each is slimmed here.
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			tweak(&options)
+			options.Limit = metadataPage
+			if options.Continue == "" {
+				options.ResourceVersion = "" // the server pages only a consistent list
+			}
+			page, err := client.List(ctx, options)
+			if err != nil {
+				return nil, err
+			}
+			for i := range page.Items {
+				dropBulk(&page.Items[i])
+			}
+			return page, nil
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
+			tweak(&options)
+			return client.Watch(ctx, options)
+		},
+	}, &metav1.PartialObjectMetadata{}, 0, indexers)
+}
+
+func (s Spec) narrow(sh *shard, options *metav1.ListOptions) {
+	options.LabelSelector = s.Labels
+	if sh.name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", sh.name).String()
+	}
+}

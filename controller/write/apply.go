@@ -1,0 +1,158 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
+
+	"knockon.dev/knockon/controller/watch"
+)
+
+// Desired is an object as it should be. Labels, annotations and owner
+// references that it does not mention belong to others, and stay.
+type Desired struct {
+	// Object is taken over by Apply.
+	Object *unstructured.Unstructured
+
+	// Exact says that each top-level field of Object is the whole truth: what
+	// anybody else put there goes. The caller must spell out the server's
+	// defaults. Otherwise fields are shared, by server-side apply.
+	Exact bool
+	// DropLabels and DropAnnotations were ours and are to go. For Exact only.
+	DropLabels, DropAnnotations []string
+	// Disown picks owner references to remove. For Exact only.
+	Disown func(metav1.OwnerReference) bool
+
+	// Owner, if set, takes the object along when it is deleted.
+	Owner *Owner
+	// Sensitive says that Object may hold values from a Secret, which no error may quote.
+	Sensitive bool
+}
+
+// An Owner is the object that a child belongs to.
+type Owner struct {
+	Watch      *watch.Watch
+	Object     *unstructured.Unstructured
+	Controller bool
+}
+
+// Apply makes live, which is nil if absent, into d, and returns the result. It
+// sends nothing if nothing differs. Whether live is ours to write is the
+// caller's question; an absent object is claimed in a way that fails with
+// ErrStale if somebody else got there first.
+func (c *Client) Apply(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired) (*unstructured.Unstructured, error) {
+	result, err := c.apply(ctx, w, live, d)
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		refused.discreet = d.Sensitive
+	}
+	return result, err
+}
+
+func (c *Client) apply(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired) (*unstructured.Unstructured, error) {
+	if d.Owner != nil {
+		reference, err := d.Owner.reference(ctx, live, c.Previews())
+		if err != nil {
+			return nil, err
+		}
+		d.Object.SetOwnerReferences(append(d.Object.GetOwnerReferences(), reference))
+	}
+	if live != nil && changesImmutable(live, d.Object) {
+		if err := c.makeRoom(ctx, w, live, d.Object); err != nil {
+			return nil, err
+		}
+		live = nil
+	}
+	if d.Exact {
+		return c.applyExact(ctx, w, live, d)
+	}
+	return c.applyShared(ctx, w, live, d.Object)
+}
+
+// reference returns the owner reference that child should have.
+func (o *Owner) reference(ctx context.Context, child *unstructured.Unstructured, trustCache bool) (metav1.OwnerReference, error) {
+	// No blockOwnerDeletion: it would need a right on the owner's finalizers.
+	fresh := metav1.OwnerReference{APIVersion: o.Object.GetAPIVersion(), Kind: o.Object.GetKind(), Name: o.Object.GetName(), UID: o.Object.GetUID()}
+	if o.Controller {
+		fresh.Controller = new(true)
+	}
+	if child == nil {
+		return fresh, nil
+	}
+	for _, existing := range child.GetOwnerReferences() {
+		if existing.UID == fresh.UID {
+			// The garbage collector cannot follow a version that is not served.
+			if !o.Watch.Serves(existing.APIVersion) {
+				existing.APIVersion = fresh.APIVersion
+			}
+			return existing, nil
+		}
+	}
+	if trustCache {
+		return fresh, nil
+	}
+	// The reference may be missing because the owner is being deleted with
+	// --cascade=orphan, which our cache need not show yet.
+	owner, err := o.Watch.Live(ctx, o.Object.GetNamespace(), fresh.Name)
+	if err == nil && (owner == nil || owner.GetUID() != fresh.UID || owner.GetDeletionTimestamp() != nil) {
+		err = ErrStale
+	}
+	if err != nil {
+		return fresh, fmt.Errorf("confirming the owner %s %s: %w", fresh.Kind, fresh.Name, err)
+	}
+	return fresh, nil
+}
+
+// changesImmutable knows the few fields for which an object is worth replacing.
+// An Invalid error alone is never reason enough to delete something.
+func changesImmutable(live, desired *unstructured.Unstructured) bool {
+	switch desired.GetAPIVersion() + " " + desired.GetKind() {
+	case "rbac.authorization.k8s.io/v1 RoleBinding", "rbac.authorization.k8s.io/v1 ClusterRoleBinding":
+		was, _ := live.Object["roleRef"].(map[string]any)
+		is, stated := desired.Object["roleRef"].(map[string]any)
+		return stated && (was["kind"] != is["kind"] || was["name"] != is["name"])
+	case "v1 ResourceQuota":
+		was, _, _ := unstructured.NestedStringSlice(live.Object, "spec", "scopes")
+		is, _, _ := unstructured.NestedStringSlice(desired.Object, "spec", "scopes")
+		_, stated := desired.Object["spec"]
+		return stated && !slices.Equal(was, is) && !sets.New(was...).Equal(sets.New(is...))
+	}
+	return false
+}
+
+// makeRoom deletes live, but only once the server has agreed to its successor,
+// which inherits the labels and annotations that others set.
+func (c *Client) makeRoom(ctx context.Context, w *watch.Watch, live, successor *unstructured.Unstructured) error {
+	for _, field := range []string{"labels", "annotations"} {
+		if theirs, ok := child(live.DeepCopy().Object, "metadata")[field].(map[string]any); ok {
+			metadata := child(successor.Object, "metadata")
+			metadata[field] = merged(theirs, child(metadata, field))
+		}
+	}
+	if !c.Previews() {
+		resource, err := w.Resource()
+		if err != nil {
+			return err
+		}
+		if err := c.rehearse(ctx, c.api(resource, live), successor); err != nil {
+			return &refusal{action: fmt.Sprintf("replacing %s %s/%s", resource.Kind, live.GetNamespace(), live.GetName()), cause: err}
+		}
+	}
+	return c.Delete(ctx, w, live)
+}
+
+func (c *Client) rehearse(ctx context.Context, api dynamic.ResourceInterface, obj *unstructured.Unstructured) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := api.Create(ctx, obj, metav1.CreateOptions{FieldManager: c.manager, DryRun: []string{metav1.DryRunAll}})
+	if apierrors.IsAlreadyExists(err) {
+		return nil // the name is checked last, after validation and admission
+	}
+	return err
+}

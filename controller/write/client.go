@@ -1,0 +1,234 @@
+// Package write is the only way by which the operator changes a cluster: one
+// applier, one status writer, and the plain requests under them.
+//
+// Both decide from the cache, and send nothing when nothing differs.
+package write
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/schema"
+)
+
+// requestTimeout outlasts an admission webhook's default of ten seconds.
+const requestTimeout = 20 * time.Second
+
+// ErrStale marks a write that was decided on an outdated read. Deciding again cures it.
+var ErrStale = errors.New("the object changed meanwhile")
+
+// A Client writes to a cluster, or previews what it would write.
+type Client struct {
+	dynamic dynamic.Interface
+	manager string
+	events  record.EventRecorder
+	preview func(Change)
+}
+
+// A Change is a write that a previewing Client did not send. Before is nil for
+// a creation, After for a deletion.
+type Change struct {
+	Before, After *unstructured.Unstructured
+}
+
+// NewClient returns a Client that writes as the given field manager.
+func NewClient(client dynamic.Interface, manager string, events record.EventRecorder) *Client {
+	return &Client{dynamic: client, manager: manager, events: events}
+}
+
+// NewPreview returns a Client that sends nothing and hands each write to see.
+func NewPreview(manager string, see func(Change)) *Client {
+	return &Client{manager: manager, preview: see}
+}
+
+// Previews reports whether writes are withheld, so that waiting for their effect is vain.
+func (c *Client) Previews() bool { return c.preview != nil }
+
+// Create claims a name: it fails with ErrStale if the object exists.
+func (c *Client) Create(ctx context.Context, w *watch.Watch, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return c.send(ctx, w, "creating", Change{After: obj}, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return api.Create(ctx, obj, metav1.CreateOptions{FieldManager: c.manager})
+	})
+}
+
+// Patch sends a merge patch that applies only to the very state of live that it was decided on.
+func (c *Client) Patch(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, patch map[string]any, subresource ...string) (*unstructured.Unstructured, error) {
+	child(patch, "metadata")["resourceVersion"] = live.GetResourceVersion()
+	return c.merge(ctx, w, live, patch, subresource...)
+}
+
+// merge sends a merge patch that applies to live, and to no successor of the same name.
+func (c *Client) merge(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, patch map[string]any, subresource ...string) (*unstructured.Unstructured, error) {
+	child(patch, "metadata")["uid"] = string(live.GetUID())
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, fmt.Errorf("encoding a patch: %w", err)
+	}
+	change := Change{Before: live, After: live}
+	if c.Previews() {
+		change.After = &unstructured.Unstructured{Object: merged(live.Object, patch)}
+	}
+	return c.send(ctx, w, "updating", change, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		return api.Patch(ctx, live.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: c.manager}, subresource...)
+	})
+}
+
+// Delete removes live, and no successor of the same name. It does nothing if
+// live is nil or already on its way out.
+func (c *Client) Delete(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured) error {
+	if live == nil || live.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	_, err := c.send(ctx, w, "deleting", Change{Before: live}, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+		err := api.Delete(ctx, live.GetName(), metav1.DeleteOptions{
+			Preconditions: metav1.NewUIDPreconditions(string(live.GetUID())),
+			// Some kinds, such as Jobs, orphan their pods by default.
+			PropagationPolicy: new(metav1.DeletePropagationBackground),
+		})
+		if apierrors.IsNotFound(err) {
+			return nil, nil
+		}
+		return nil, err
+	})
+	return err
+}
+
+type request func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)
+
+// send makes one request and shows its result to the cache.
+func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change Change, do request) (*unstructured.Unstructured, error) {
+	resource, err := w.Resource()
+	if err != nil {
+		return nil, err
+	}
+	if c.Previews() {
+		c.preview(change)
+		return change.After, nil
+	}
+	subject := change.Before
+	if subject == nil {
+		subject = change.After
+	}
+	name := cache.MetaObjectToName(subject).String()
+
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	written, err := do(ctx, c.api(resource, subject))
+	if err != nil {
+		if apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err) {
+			w.Recheck()
+		}
+		if isStale(err, change) {
+			return nil, fmt.Errorf("%s %s %s: %w", doing, resource.Kind, name, ErrStale)
+		}
+		return nil, &refusal{action: fmt.Sprintf("%s %s %s", doing, resource.Kind, name), cause: err}
+	}
+	if log := logr.FromContextOrDiscard(ctx).V(1); log.Enabled() {
+		log.Info("Wrote", "action", doing, "object", resource.Kind+" "+name)
+	}
+	if written == nil {
+		w.Deleted(subject)
+		return nil, nil
+	}
+	return w.Wrote(written), nil
+}
+
+func (c *Client) api(resource schema.Resource, obj *unstructured.Unstructured) dynamic.ResourceInterface {
+	return c.dynamic.Resource(resource.GVR()).Namespace(obj.GetNamespace())
+}
+
+func isStale(err error, change Change) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
+		change.Before != nil && apierrors.IsNotFound(err) && namesObject(err, change.Before) ||
+		apierrors.HasStatusCause(err, "NamespaceTerminating") ||
+		slices.Contains(faultyFields(err), "metadata.uid")
+}
+
+// namesObject tells a missing object from a missing thing that it refers to, such as a binding's role.
+func namesObject(err error, obj *unstructured.Unstructured) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return !ok || status.ErrStatus.Details == nil || status.ErrStatus.Details.Name == "" || status.ErrStatus.Details.Name == obj.GetName()
+}
+
+func faultyFields(err error) []string {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Details == nil {
+		return nil
+	}
+	var fields []string
+	for _, cause := range status.ErrStatus.Details.Causes {
+		if cause.Field != "" {
+			fields = append(fields, cause.Field)
+		}
+	}
+	return fields
+}
+
+// A refusal is a failed request.
+type refusal struct {
+	action string
+	cause  error
+	// discreet withholds the server's words, which may quote a value.
+	discreet bool
+}
+
+func (r *refusal) Unwrap() error { return r.cause }
+
+func (r *refusal) Error() string {
+	status, fromServer := errors.AsType[*apierrors.StatusError](r.cause)
+	if !r.discreet || !fromServer {
+		return fmt.Sprintf("%s: %v", r.action, r.cause)
+	}
+	text := fmt.Sprintf("%s: refused with status %d %s", r.action, status.ErrStatus.Code, status.ErrStatus.Reason)
+	if fields := faultyFields(r.cause); len(fields) > 0 {
+		for i, field := range fields {
+			fields[i], _, _ = strings.Cut(field, "[") // a key may come from a value too
+		}
+		text += " at " + strings.Join(fields, ", ")
+	}
+	return text + "; the server's message is withheld, as it may quote a Secret"
+}
+
+// child returns the map under key, making it if need be.
+func child(parent map[string]any, key string) map[string]any {
+	m, ok := parent[key].(map[string]any)
+	if !ok {
+		m = map[string]any{}
+		parent[key] = m
+	}
+	return m
+}
+
+// merged is what the server makes of a merge patch.
+func merged(target, patch map[string]any) map[string]any {
+	result := map[string]any{}
+	maps.Copy(result, target)
+	for key, value := range patch {
+		switch value := value.(type) {
+		case nil:
+			delete(result, key)
+		case map[string]any:
+			old, _ := result[key].(map[string]any)
+			result[key] = merged(old, value)
+		default:
+			result[key] = value
+		}
+	}
+	return result
+}

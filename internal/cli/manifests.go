@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"knockon.dev/knockon/controller/metrics"
+	"knockon.dev/knockon/controller/project"
+	"knockon.dev/knockon/controller/template"
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/rights"
+	"knockon.dev/knockon/manifests"
+	"knockon.dev/knockon/schema"
+)
+
+func manifestsCommand() *cobra.Command {
+	var crdsOnly, noCRDs bool
+	var image string
+	cmd := &cobra.Command{
+		Use:     "manifests",
+		Short:   "Print the YAML that installs the operator with these flags",
+		Example: "  knockon manifests --restarts --image registry.example.com/knockon:1 | kubectl apply -f -",
+		Args:    cobra.NoArgs,
+	}
+	cmd.Flags().BoolVar(&crdsOnly, "crds-only", false, "print only the CRDs")
+	cmd.Flags().BoolVar(&noCRDs, "no-crds", false, "leave the CRDs out")
+	cmd.Flags().StringVar(&image, "image", manifests.DefaultImage, "the operator's `IMAGE`")
+	cmd.MarkFlagsMutuallyExclusive("crds-only", "no-crds")
+
+	return withConfig(cmd, func(cmd *cobra.Command, _ []string, c *config) error {
+		if crdsOnly {
+			return manifests.WriteCRDs(cmd.OutOrStdout(), c.ownCRDs()...)
+		}
+		install := manifests.Install{Name: c.flags.name, Namespace: c.flags.stateNamespace, Image: image, Args: c.runArgs()}
+		if c.projects && !noCRDs {
+			install.CRDs = c.ownCRDs()
+		}
+		var err error
+		if c.file != nil {
+			if install.Config, err = filepath.Abs(c.flags.configPath); err != nil {
+				return err
+			}
+			install.ConfigFiles = c.file.Sources
+		}
+		warn := func(message string) { cmd.PrintErrln("Warning:", message) }
+		if install.Rules, err = c.rules(cmd.Context(), warn); errors.Is(err, rights.ErrUnknownKind) {
+			return usageError{err}
+		} else if err != nil {
+			return err
+		}
+		return install.Write(cmd.OutOrStdout())
+	})
+}
+
+// ownCRDs names those of our CRDs that no flag has replaced.
+func (c *config) ownCRDs() []string {
+	var plurals []string
+	if c.engine.Definition.SameKind(project.DefinitionKind) {
+		plurals = append(plurals, "projectdefinitions")
+	}
+	if c.project.Quota.SameKind(project.QuotaKind) {
+		plurals = append(plurals, "projectquotas")
+	}
+	return plurals
+}
+
+// runArgs returns the flags that were given and that mean something inside the pod.
+func (c *config) runArgs() []string {
+	local := []string{"kubeconfig", "context", "config", "crds-only", "no-crds", "image", "plural", "prune-kind", "namespaces"}
+	var args []string
+	c.flags.set.VisitAll(func(f *pflag.Flag) {
+		if !f.Changed || slices.Contains(local, f.Name) {
+			return
+		}
+		values := []string{f.Value.String()}
+		if list, ok := f.Value.(pflag.SliceValue); ok {
+			if values = list.GetSlice(); f.Value.Type() == "stringSlice" {
+				values = []string{strings.Join(values, ",")}
+			}
+		}
+		for _, value := range values {
+			args = append(args, fmt.Sprintf("--%s=%s", f.Name, value))
+		}
+	})
+	if c.engine.Namespaces != nil { // perhaps from WATCH_NAMESPACE
+		args = append(args, "--namespaces="+strings.Join(c.engine.Namespaces, ","))
+	}
+	return args
+}
+
+// rules derives the RBAC from the very watches that `run` would open.
+func (c *config) rules(ctx context.Context, warn func(string)) ([]manifests.Rule, error) {
+	cluster, err := c.connect()
+	if _, mistaken := errors.AsType[usageError](err); mistaken && (c.flags.kubeconfig != "" || c.flags.context != "") {
+		return nil, err
+	}
+	builder := &rights.Builder{Cluster: cluster, Plurals: c.plurals, Warn: warn}
+	opened := c.newEngine(nil, nil, metrics.New()).Watches.All()
+	if len(opened) == 0 {
+		return nil, usageError{errNothingToDo}
+	}
+	for _, w := range opened {
+		builder.Watch(ctx, w.Spec())
+	}
+	if c.projects {
+		builder.Projects(ctx, c.engine.Definition, c.project.Roles)
+	}
+	if c.flags.leaderElect || !c.flags.set.Changed("leader-elect") {
+		builder.Lease(c.flags.stateNamespace, c.flags.name)
+	}
+	for _, entry := range slices.Concat(c.templates, c.project.Templates) {
+		builder.TemplateRoles(entry.Templates, c.engine.Namespaces)
+	}
+	for _, kind := range slices.Concat(c.pruneKinds, c.recordedKinds(ctx, cluster)) {
+		builder.Pruning(ctx, kind, c.engine.Namespaces)
+	}
+	return builder.Rules()
+}
+
+// recordedKinds asks the cluster, if there is one, of which kinds the install
+// has made children so far. Those that have left the templates must still be pruned.
+func (c *config) recordedKinds(ctx context.Context, cluster *watch.Clients) []schema.KindRef {
+	if cluster == nil || c.file == nil {
+		return nil
+	}
+	var ledgers []schema.KindRef
+	for _, entry := range c.templates {
+		ledgers = append(ledgers, entry.Kind)
+	}
+	if c.projects {
+		ledgers = append(ledgers, schema.MustParseKind("Namespace"))
+	}
+	var kinds []schema.KindRef
+	set := watch.NewSet(cluster, nil)
+	for _, ledger := range ledgers {
+		owners, _ := set.Glimpse(ctx, watch.Spec{Kind: ledger, Namespaces: c.engine.Namespaces, Content: watch.Metadata}).List(ctx, "", labels.Everything())
+		for _, owner := range owners {
+			for _, kind := range template.RecordedKinds(c.flags.name, owner) {
+				if !slices.Contains(kinds, kind) {
+					kinds = append(kinds, kind)
+				}
+			}
+		}
+	}
+	// Tenants can edit the annotation, so a kind counts only if the install really has such children.
+	return slices.DeleteFunc(kinds, func(kind schema.KindRef) bool {
+		spec := watch.Spec{Kind: kind, Namespaces: c.engine.Namespaces, Labels: template.ChildSelector(c.flags.name), Content: watch.Metadata}
+		return len(set.Glimpse(ctx, spec).Keys()) == 0
+	})
+}

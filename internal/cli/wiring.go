@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // the credential plugins that kubectl has
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/metrics"
+	"knockon.dev/knockon/controller/project"
+	"knockon.dev/knockon/controller/stamp"
+	"knockon.dev/knockon/controller/template"
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/controller/write"
+)
+
+// newEngine wires up the reconcilers that the config asks for. Every command
+// goes through it, so all of them see the same operator. Clients is nil when
+// there is no cluster.
+func (c *config) newEngine(clients *watch.Clients, writer *write.Client, m *metrics.Metrics) *controller.Engine {
+	engine := controller.New(c.engine, clients, writer, m)
+	if c.projects {
+		project.Add(engine, c.project)
+	}
+	template.Add(engine, c.templates)
+	stamp.Add(engine, c.stamp)
+	return engine
+}
+
+// kubeconfig finds the cluster as kubectl does, and else from inside a pod.
+func (c *config) kubeconfig() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = c.flags.kubeconfig
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.flags.context})
+}
+
+var errNoCluster = errors.New("no cluster is configured; set KUBECONFIG, or give --kubeconfig")
+
+func (c *config) restConfig() (*rest.Config, error) {
+	config, err := c.kubeconfig().ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errNoCluster
+	} else if err != nil {
+		return nil, usageError{fmt.Errorf("reading the kubeconfig: %w", err)}
+	}
+	config.UserAgent = "knockon/" + currentVersion()
+	config.WarningHandler = &onceWarner{log: c.log}
+	// The default of five a second would stretch a fan-out to minutes.
+	config.QPS = -1
+	if qps := c.flags.qps; qps > 0 {
+		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(qps, max(1, int(qps)))
+	}
+	return config, nil
+}
+
+// connect returns clients for the commands that only read.
+func (c *config) connect() (*watch.Clients, error) {
+	config, err := c.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	return newClients(config)
+}
+
+func newClients(config *rest.Config) (*watch.Clients, error) {
+	transport, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
+	}
+	return watch.NewClients(config, transport)
+}
