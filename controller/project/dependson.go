@@ -2,6 +2,7 @@ package project
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -27,13 +28,16 @@ type dependency struct {
 
 var (
 	existenceFields = []schema.Path{schema.NewPath("metadata", "deletionTimestamp")}
-	conditionFields = append(slices.Clip(existenceFields), schema.NewPath("status", "conditions"), schema.NewPath("metadata", "generation"))
+	conditionsPath  = schema.NewPath("status", "conditions")
+	conditionFields = append(slices.Clip(existenceFields), conditionsPath, schema.NewPath("metadata", "generation"))
 )
 
 func openExternal(engine *controller.Engine, kinds []schema.KindRef) []*watch.Watch {
 	var watches []*watch.Watch
 	for _, kind := range kinds {
-		watches = append(watches, engine.Watches.Open(watch.Spec{Kind: kind, Content: controller.ContentFor(kind, nil, nil)}))
+		watches = append(watches, engine.Watches.Open(watch.Spec{
+			Kind: kind, Content: controller.ContentFor(kind, nil, nil), Reads: watch.FixedFields(nil, []schema.Path{conditionsPath}),
+		}))
 	}
 	return watches
 }
@@ -113,8 +117,12 @@ func (p *pass) watchFor(ctx context.Context, d dependency) (*watch.Watch, error)
 		}
 		// The flag may use a short name or an irregular plural, which only the server can match to a kind.
 		resource, err := controller.ResourceOf(ctx, p.reader, w)
+		discovered := resource.GVK().GroupKind()
+		if unavailable, ok := errors.AsType[*watch.Unavailable](err); ok {
+			discovered = unavailable.Discovered
+		}
 		switch {
-		case err == nil && resource.Group == d.kind.Group && resource.Kind == d.kind.Name, err != nil && declared.SameKind(d.kind):
+		case discovered == d.kind.GroupKind(), discovered.Empty() && declared.SameKind(d.kind):
 			return w, nil
 		case controller.Transient(err):
 			unresolved = err

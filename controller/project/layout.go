@@ -1,10 +1,13 @@
 package project
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/schema"
@@ -55,15 +58,7 @@ type location struct {
 func ParseLayout(flags []string) (*Layout, error) {
 	stated := map[string]map[string]schema.Path{"": {}}
 	for _, flag := range flags {
-		target, text, ok := strings.Cut(flag, "=")
-		name, version, versioned := strings.Cut(target, "@")
-		if !ok || versioned && version == "" {
-			return nil, fmt.Errorf("%q: want NAME=PATH or NAME@VERSION=PATH", flag)
-		}
-		if !slices.Contains(FieldNames(), name) {
-			return nil, fmt.Errorf("%q: unknown field %q; the fields are %s", flag, name, strings.Join(FieldNames(), ", "))
-		}
-		path, err := schema.ParsePath(text)
+		name, version, path, err := parsePlacement(flag)
 		if err != nil {
 			return nil, fmt.Errorf("%q: %w", flag, err)
 		}
@@ -71,7 +66,7 @@ func ParseLayout(flags []string) (*Layout, error) {
 			stated[version] = map[string]schema.Path{}
 		}
 		if earlier, twice := stated[version][name]; twice && !earlier.Equal(path) {
-			return nil, fmt.Errorf("%q: %s is already at %s", flag, target, earlier)
+			return nil, fmt.Errorf("%q: %s is already at %s", flag, name, earlier)
 		}
 		stated[version][name] = path
 	}
@@ -87,6 +82,29 @@ func ParseLayout(flags []string) (*Layout, error) {
 		layout.byVersion[version] = table
 	}
 	return layout, nil
+}
+
+func parsePlacement(flag string) (name, version string, path schema.Path, err error) {
+	target, text, ok := strings.Cut(flag, "=")
+	if !ok {
+		return "", "", path, errors.New("want NAME=PATH or NAME@VERSION=PATH")
+	}
+	name, version, versioned := strings.Cut(strings.TrimSpace(target), "@")
+	version = strings.ToLower(version)
+	path, err = schema.ParsePath(text)
+	part := slices.IndexFunc(FieldNames(), func(other string) bool { return strings.HasPrefix(other, name+".") })
+	switch {
+	case !slices.Contains(FieldNames(), name):
+		err = fmt.Errorf("unknown field %q; the fields are %s", name, strings.Join(FieldNames(), ", "))
+	case versioned && len(validation.IsDNS1035Label(version)) > 0:
+		err = fmt.Errorf("%q is not an API version: want one such as v1 or v1beta1", version)
+	case err != nil:
+	case path.Root() == "status":
+		err = errors.New("a field cannot be under status, where Knockon reports on it")
+	case path.Root() == "metadata" && part >= 0:
+		err = fmt.Errorf("%s holds several fields, and a label or annotation only one; place each of them, such as %s", name, FieldNames()[part])
+	}
+	return name, version, path, err
 }
 
 func locate(name string, stated map[string]schema.Path) location {

@@ -45,6 +45,7 @@ func addTouches(engine *controller.Engine, options Options, keys func() *keyring
 	for _, group := range controller.ByKind(entries) {
 		spec := engine.SubjectSpec(group...)
 		spec.Verbs, spec.RecordsEvents = []string{"patch"}, true
+		spec.Reads = subjectReads(group)
 		t := &toucher{extraKeys: extraKeys}
 		t.stamper = &stamper{
 			action: t, engine: engine, dependents: engine.Watches.Open(spec), limiter: newLimiter(options.TriggerLimit),
@@ -61,6 +62,21 @@ func addTouches(engine *controller.Engine, options Options, keys func() *keyring
 		}
 		engine.Add(controller.Reconciler{Name: "stamp", Objects: t.dependents, Fields: fields, Reconcile: t.reconcile, Forget: t.forget})
 	}
+}
+
+// subjectReads requires the path of an entry that reads only one, as every ref does: if that
+// is misspelt or renamed, no dependent would follow anything and nothing would say so.
+// Several paths may be an expression's alternatives for several versions.
+func subjectReads(entries []*watches.Entry) func(string) []watch.Field {
+	var required, optional []schema.Path
+	for _, e := range entries {
+		if len(e.Reads) == 1 {
+			required = append(required, e.Reads...)
+		} else {
+			optional = append(optional, e.Reads...)
+		}
+	}
+	return watch.FixedFields(required, optional)
 }
 
 func touchFields(d *watches.Dependency) []schema.Path {

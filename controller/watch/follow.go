@@ -68,6 +68,12 @@ func (f *follower) serve(ctx context.Context) (schema.Resource, error) {
 	if err != nil {
 		return schema.Resource{}, err
 	}
+	if !f.troubleSince.IsZero() {
+		// Where lists work and watches do not, the informers would sync and fail by turns.
+		if err := f.tryWatching(ctx, found.resource); err != nil {
+			return found.resource, err
+		}
+	}
 	objects, synced, err := f.startInformers(ctx, found.resource, stop)
 	if err != nil {
 		return found.resource, err
@@ -81,11 +87,18 @@ func (f *follower) serve(ctx context.Context) (schema.Resource, error) {
 	if !f.troubleSince.IsZero() {
 		look = time.Second
 	}
-	f.everSynced, f.troubleSince, f.pause = true, time.Time{}, 0
+	f.everSynced, f.troubleSince, f.pause = true, time.Time{}, shortestPause
+	f.log.Info("Watching", "version", found.resource.Version)
+	f.settleOn(found, objects)
+	return found.resource, f.supervise(ctx, found, objects, look)
+}
+
+func (f *follower) settleOn(found served, objects *store) {
+	if found.passedOver != "" && found.passedOver != f.view.Load().passedOver {
+		f.log.Info("Not following the preferred version; "+cureForRename, "version", found.resource.Version, "cause", found.passedOver)
+	}
 	f.versions.hold(found.resource)
 	f.publish(&view{served: found, objects: objects})
-	f.log.Info("Watching", "version", found.resource.Version)
-	return found.resource, f.supervise(ctx, found, objects, look)
 }
 
 func (f *follower) awaitSync(ctx context.Context, synced []cache.DoneChecker) bool {
@@ -132,8 +145,7 @@ func (f *follower) supervise(ctx context.Context, current served, objects *store
 			return errMoved
 		case !reflect.DeepEqual(found, current):
 			current = found
-			f.versions.hold(found.resource)
-			f.publish(&view{served: found, objects: objects})
+			f.settleOn(found, objects)
 		}
 	}
 }
@@ -145,10 +157,12 @@ func (f *follower) fail(resource schema.Resource, err error) {
 		f.troubleSince = time.Now()
 	}
 	problem := *f.spec.explain(resource, err)
-	if problem.State == Absent && f.spec.Kind.Version == "" && resource.Plural == "" {
+	brief := time.Since(f.troubleSince) < grace
+	// Discovery may list no version for a moment, between two of them. A CRD that is really gone took its objects first.
+	if problem.State == Absent && resource.Plural == "" && (!brief || f.view.Load().objects.isEmpty()) {
 		f.versions.release()
 	}
-	if time.Since(f.troubleSince) < grace && (f.everSynced || problem.State == Failing) {
+	if brief && (f.everSynced || problem.State == Failing) {
 		// A failure that is already reported stays so.
 		if f.State() != Synced && f.State() != Pending {
 			return

@@ -111,6 +111,22 @@ func (w *Watch) newInformer(resource schema.Resource, sh *shard, indexers cache.
 	}, &metav1.PartialObjectMetadata{}, 0, indexers)
 }
 
+// tryWatching opens each of the watches that the informers would, and closes it at once.
+func (w *Watch) tryWatching(ctx context.Context, resource schema.Resource) error {
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	for _, sh := range newStore(w.spec, resource).shards {
+		options := metav1.ListOptions{ResourceVersion: "0"} // from the server's cache
+		w.spec.narrow(sh, &options)
+		opened, err := w.set.clients.Metadata.Resource(resource.GVR()).Namespace(sh.namespace).Watch(ctx, options)
+		if err != nil {
+			return err
+		}
+		opened.Stop()
+	}
+	return nil
+}
+
 func (s Spec) narrow(sh *shard, options *metav1.ListOptions) {
 	options.LabelSelector = s.Labels
 	if sh.name != "" {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apischema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"knockon.dev/knockon/schema"
 )
@@ -34,6 +35,8 @@ type Unavailable struct {
 	State State
 	// Cause says what is wrong and, where there is one, the cure.
 	Cause string
+	// Discovered is the kind's real name, if discovery found it and only reading failed.
+	Discovered apischema.GroupKind
 }
 
 func (e *Unavailable) Error() string {
@@ -57,13 +60,14 @@ func (s Spec) explain(resource schema.Resource, err error) *Unavailable {
 	if unavailable, ok := errors.AsType[*Unavailable](err); ok {
 		return unavailable
 	}
-	switch {
-	case apierrors.IsForbidden(err) && resource.Plural != "":
-		return &Unavailable{Kind: s.Kind, State: Forbidden, Cause: "reading it is forbidden; " + s.ruleToAdd(resource)}
-	case apierrors.IsNotFound(err):
+	if apierrors.IsNotFound(err) {
 		return absent(s.Kind)
 	}
-	return &Unavailable{Kind: s.Kind, State: Failing, Cause: err.Error()}
+	problem := &Unavailable{Kind: s.Kind, State: Failing, Cause: err.Error(), Discovered: resource.GVK().GroupKind()}
+	if apierrors.IsForbidden(err) && resource.Plural != "" {
+		problem.State, problem.Cause = Forbidden, "reading it is forbidden; "+s.ruleToAdd(resource)
+	}
+	return problem
 }
 
 func (s Spec) ruleToAdd(resource schema.Resource) string {

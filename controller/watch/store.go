@@ -142,6 +142,10 @@ func (s *store) list(namespace string, selector labels.Selector) []*unstructured
 	return objects
 }
 
+func (s *store) isEmpty() bool {
+	return s == nil || len(s.list("", labels.Everything())) == 0
+}
+
 // candidates narrows a list with the best index there is. An index that is
 // missing (namespaces, for a cluster-scoped kind) has no objects.
 func (s *store) candidates(sh *shard, namespace string, selector labels.Selector) []any {

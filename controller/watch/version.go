@@ -20,7 +20,11 @@ const shapePatience = 10 * time.Second
 type served struct {
 	resource    schema.Resource
 	apiVersions []string
+	// passedOver says why no version that the server prefers will do, if there is one.
+	passedOver string
 }
+
+const cureForRename = "give the new path with --field, in --trigger or in the watches file"
 
 // A resolver picks the version at which to read a kind.
 type resolver struct {
@@ -50,7 +54,7 @@ func (r *resolver) resolve(ctx context.Context) (served, error) {
 	if err := r.addShapes(ctx, resources); err != nil {
 		return served{}, err
 	}
-	found.resource, err = r.choose(resources)
+	found.resource, found.passedOver, err = r.choose(resources)
 	return found, err
 }
 
@@ -77,40 +81,48 @@ func (r *resolver) addShapes(ctx context.Context, resources []schema.Resource) e
 	return nil
 }
 
-// choose returns the most preferred version that loses no field.
+// choose returns the most preferred version that loses no field, and what those before it lack.
 //
 // While running, that means the fields being read. A process that has just
 // started has read none, so it compares with the older versions still served
 // and comes to the same answer as the process before it.
-func (r *resolver) choose(resources []schema.Resource) (schema.Resource, error) {
-	var fitting []schema.Resource
+func (r *resolver) choose(resources []schema.Resource) (chosen schema.Resource, passedOver string, err error) {
 	var faults []string
-	for _, resource := range resources {
-		if lacking := r.lacking(resource); len(lacking) > 0 {
-			faults = append(faults, fmt.Sprintf("%s has no %s", resource.Version, strings.Join(lacking, ", ")))
-		} else {
-			fitting = append(fitting, resource)
+	for i, resource := range resources {
+		needed := r.reading
+		if needed == nil {
+			needed = r.presentInAny(resources[i+1:])
 		}
-	}
-	for i, resource := range fitting {
-		present := r.present(resource)
-		hasMore := func(older schema.Resource) bool { return !present.IsSuperset(r.present(older)) }
-		if r.reading != nil || !slices.ContainsFunc(fitting[i+1:], hasMore) {
-			return resource, nil
+		lacking := r.lacking(resource, needed)
+		if len(lacking) == 0 {
+			return resource, strings.Join(faults, "; "), nil
 		}
+		faults = append(faults, fmt.Sprintf("%s has no %s", resource.Version, strings.Join(lacking, ", ")))
 	}
-	return schema.Resource{}, &Unavailable{Kind: r.spec.Kind, State: Incompatible,
-		Cause: strings.Join(faults, "; ") + "; serve a version that has, or give the new path with --field or in the watches file"}
+	return schema.Resource{}, "", &Unavailable{Kind: r.spec.Kind, State: Incompatible,
+		Cause: strings.Join(faults, "; ") + "; serve a version that has, or " + cureForRename}
 }
 
-func (r *resolver) lacking(resource schema.Resource) []string {
+// lacking returns the paths of the required and the needed fields that resource has no place for.
+func (r *resolver) lacking(resource schema.Resource, needed sets.Set[string]) []string {
 	paths := sets.New[string]()
 	for _, field := range r.spec.fields(resource.Version) {
-		if (field.Required || r.reading.Has(field.Name)) && !resource.Shape.Has(field.Path) {
+		if (field.Required || needed.Has(field.Name)) && !resource.Shape.Has(field.Path) {
 			paths.Insert(field.Path.String())
 		}
 	}
 	return sets.List(paths)
+}
+
+// presentInAny names the fields of those resources that could be read at all.
+func (r *resolver) presentInAny(resources []schema.Resource) sets.Set[string] {
+	names := sets.New[string]()
+	for _, resource := range resources {
+		if len(r.lacking(resource, nil)) == 0 {
+			names = names.Union(r.present(resource))
+		}
+	}
+	return names
 }
 
 func (r *resolver) present(resource schema.Resource) sets.Set[string] {
