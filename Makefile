@@ -42,8 +42,8 @@ lint: ## Run golangci-lint
 vet: ## Run go vet
 	go vet ./...
 
-bench: ## Measure speed and memory against a bare client: ARGS=-help
-	go run ./e2e/bench $(ARGS)
+bench: $(BUILD) ## Measure speed and memory against a bare client: ARGS=-help
+	KNOCKON_BINARY='$(KNOCKON)' go run ./e2e/bench $(ARGS)
 
 soak: ## Run the long form of the fault suite
 	KNOCKON_SOAK=1 go test -race -count=1 -v -timeout 3h $(ARGS) ./e2e/faults
