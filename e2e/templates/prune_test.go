@@ -1,0 +1,108 @@
+package templates_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"knockon.dev/knockon/e2e/harness"
+)
+
+func TestWhenAndForEachChooseTheChildren(t *testing.T) {
+	s := newScene(t)
+	s.start(appTemplate(`
+		apiVersion: v1
+		kind: ConfigMap
+		metadata:
+		  name: ${metadata.name}-${item.name}
+		  annotations:
+		    knockon.dev/for-each: ${spec.shards}
+		    knockon.dev/when: ${item.?enabled.orValue(true)}`))
+
+	s.app("other", `{shards: [{name: a}]}`)
+	s.app("db", `{shards: [{name: a}, {name: b}, {name: c, enabled: false}]}`)
+	s.waitConfigMaps("db-", "db-a", "db-b")
+	kept := s.Get("ConfigMap", s.key("db-b"))
+	s.expectFields(kept, map[string]string{`metadata.annotations.knockon\.dev/when`: "", `metadata.annotations.knockon\.dev/for-each`: ""})
+
+	s.app("db", `{shards: [{name: c}, {name: b}]}`)
+	s.waitConfigMaps("db-", "db-b", "db-c")
+	s.expectUntouched(kept)
+
+	// A copy has the child's labels, but Knockon did not make it.
+	copied := harness.Object{Unstructured: kept.DeepCopy()}
+	copied.Object["metadata"] = map[string]any{"namespace": s.ns, "name": "db-copy"}
+	copied.SetLabels(kept.GetLabels())
+	s.Create(copied.String())
+
+	s.app("db", `{shards: []}`)
+	s.waitReady("db", "Applied")
+	s.waitConfigMaps("db-", "db-copy")
+	s.waitConfigMaps("other-", "other-a")
+}
+
+func TestAChildDroppedFromTheTemplatesIsPrunedAfterARestart(t *testing.T) {
+	const (
+		kept    = "{apiVersion: v1, kind: ConfigMap, metadata: {name: web-kept}}\n---\n"
+		dropped = "{apiVersion: v1, kind: ConfigMap, metadata: {name: web-dropped}}\n---\n"
+		account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: web}}\n---\n"
+		service = "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}\n"
+	)
+	s := newScene(t)
+	op := s.start(appTemplate(kept + dropped + account + service))
+	s.app("web", `{}`)
+	s.waitReady("web", "Applied")
+
+	t.Log("knockon manifests finds the dropped kind on the owner, and keeps the rights to prune it")
+	op.Restart(s.flags(appTemplate(kept + account))...)
+	s.WaitGone("Service", s.key("web"))
+	s.waitConfigMaps("web-", "web-kept")
+	s.waitReady("web", "Applied")
+
+	t.Log("without those rights, the owner names the rule to add")
+	op.Options.EditRules = harness.Forbid("serviceaccounts")
+	op.Restart(s.flags(appTemplate(kept))...)
+	s.waitReady("web", "PruneFailed", "serviceaccounts", "list", "delete", "--prune-kind")
+	s.Get("ServiceAccount", s.key("web"))
+	if verbsOn(op.Install.Objects, "services") != nil {
+		t.Error("the rights on Services outlive the last Service")
+	}
+
+	t.Log("given the rule, the running operator finishes")
+	op.Options.EditRules = nil
+	s.Install(op.Options)
+	s.WaitGone("ServiceAccount", s.key("web"))
+	s.waitReady("web", "Applied")
+	s.Get("ServiceAccount", s.key("default"))
+}
+
+// verbsOn returns what the roles among objects allow on a resource.
+func verbsOn(objects []harness.Object, resource string) (verbs []string) {
+	for _, object := range objects {
+		for i := range object.Fields("rules[*]") {
+			if rule := fmt.Sprintf("rules[%d]", i); slices.Contains(object.Fields(rule+".resources[*]"), resource) {
+				verbs = append(verbs, object.Fields(rule+".verbs[*]")...)
+			}
+		}
+	}
+	return verbs
+}
+
+func TestEntriesForOneKindAddUp(t *testing.T) {
+	s := newScene(t)
+	s.start(files{
+		"watches.yaml": `
+			- {group: templates.example.com, kind: App, selector: {matchExpressions: [{key: managed, operator: Exists}]}, templates: base.yaml}
+			- {group: templates.example.com, kind: App, selector: {matchLabels: {tier: gold}}, templates: gold.yaml}`,
+		"base.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: "${metadata.name}-base"}}`,
+		"gold.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: "${metadata.name}-gold"}}`,
+	})
+	s.app("ignored", `{}`)
+	ignored := s.Get("App", s.key("ignored"))
+	s.app("shop", `{}`)
+	s.Patch("App", s.key("shop"), `metadata: {labels: {managed: "true", tier: gold}}`)
+	s.waitConfigMaps("shop-", "shop-base", "shop-gold")
+	s.Patch("App", s.key("shop"), `metadata: {labels: {tier: null}}`)
+	s.waitConfigMaps("shop-", "shop-base")
+	s.expectUntouched(ignored)
+}
