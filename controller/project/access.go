@@ -14,22 +14,39 @@ import (
 
 // applyAccess writes the Groups and bindings. Unless mayAdd, it only takes access away.
 func (p *pass) applyAccess(ctx context.Context, mayAdd bool) error {
-	bindings, err := p.inNamespace(ctx, p.roleBindings)
-	if err != nil {
-		return err
+	bindings, unseen := p.inNamespace(ctx, p.roleBindings)
+	if controller.Transient(unseen) {
+		return unseen
 	}
+	mayAdd = mayAdd && unseen == nil
 	if !p.ours {
 		bindings = slices.DeleteFunc(bindings, func(b *unstructured.Unstructured) bool { return labelOf(b, projectLabel) != p.name })
 	}
 	// Before ours, which are the only evidence of who is being revoked.
-	errs := []error{p.applyExtraBindings(ctx, bindings, mayAdd)}
+	errs := []error{unseen, p.applyExtraBindings(ctx, bindings, mayAdd)}
 
-	lost, hasBinding := p.lostFields(), false
+	// A level that is missing here keeps the binding that it has.
+	groups, lost := map[string]groupUse{}, p.lostFields()
+	for _, l := range p.spec.levels {
+		if l.unreadable || slices.Contains(lost, l.usersField()) || slices.Contains(lost, l.groupsField()) {
+			continue
+		}
+		group, err := p.applyGroup(ctx, l, subjectsOf(named(bindings, p.accessName(l.name))), mayAdd)
+		if errs = append(errs, err); !controller.Transient(err) {
+			groups[l.name] = group
+		}
+	}
+	if unseen != nil {
+		return controller.Gravest(errs...)
+	}
+
+	hasBinding := false
 	for _, l := range p.spec.levels {
 		binding := named(bindings, p.accessName(l.name))
 		exists := binding != nil
-		if !l.unreadable && !slices.Contains(lost, l.usersField()) && !slices.Contains(lost, l.groupsField()) {
-			exists, err = p.applyLevel(ctx, l, binding, mayAdd)
+		if group, decided := groups[l.name]; decided {
+			var err error
+			exists, err = p.applyBinding(ctx, l, group, binding, mayAdd)
 			errs = append(errs, err)
 		}
 		hasBinding = hasBinding || exists
@@ -48,43 +65,49 @@ func (p *pass) bindingNames() []string {
 	return names
 }
 
-// applyLevel reports whether the level has a binding afterwards.
-func (p *pass) applyLevel(ctx context.Context, l level, live *unstructured.Unstructured, mayAdd bool) (bool, error) {
-	name, role, current := p.accessName(l.name), clusterRole(p.Roles[l.name]), subjectsOf(live)
-	group, groupErr := p.applyGroup(ctx, l, current, mayAdd)
-	if controller.Transient(groupErr) {
-		return live != nil, groupErr
-	}
-
+// applyBinding reports whether the level has a binding afterwards.
+func (p *pass) applyBinding(ctx context.Context, l level, group groupUse, live *unstructured.Unstructured, mayAdd bool) (bool, error) {
+	name, role := p.accessName(l.name), clusterRole(p.Roles[l.name])
 	var grantErr error
 	if mayAdd {
 		subjects := l.granted(group)
 		if grantErr = p.setSubjects(ctx, name, live, role, subjects); grantErr == nil {
-			return len(subjects) > 0, groupErr
+			return len(subjects) > 0, nil
 		}
 	}
 	if live == nil {
-		return false, controller.Gravest(grantErr, groupErr)
+		return false, grantErr
 	}
 	// Whatever kept somebody from being added, nobody stays because of it.
+	current := subjectsOf(live)
 	remaining := l.remaining(group, current)
 	if mayAdd && slices.Equal(remaining, current) {
-		return true, controller.Gravest(grantErr, groupErr)
+		return true, grantErr
 	}
 	revokeErr := p.setSubjects(ctx, name, live, live.Object["roleRef"], remaining)
 	if (apierrors.IsForbidden(revokeErr) || apierrors.IsNotFound(revokeErr)) && !mayAdd {
 		// We may not touch a binding to a role that we could not bind.
 		revokeErr = p.setSubjects(ctx, name, live, role, remaining)
 	}
-	return len(remaining) > 0, controller.Gravest(grantErr, revokeErr, groupErr)
+	return len(remaining) > 0, controller.Gravest(grantErr, revokeErr)
 }
 
 // setSubjects deletes the binding if there are none.
 func (p *pass) setSubjects(ctx context.Context, name string, live *unstructured.Unstructured, roleRef any, subjects []subject) error {
-	if len(subjects) == 0 {
-		return p.writer.Delete(ctx, p.roleBindings, live)
+	switch {
+	case len(subjects) > 0:
+		return p.writeBinding(ctx, name, live, roleRef, subjects)
+	case live == nil:
+		return nil
+	case p.awaitsVerdict():
+		return p.writeBinding(ctx, name, live, live.Object["roleRef"], nil)
+	case len(live.GetFinalizers()) > 0:
+		// A binding grants for as long as a finalizer holds it.
+		if err := p.writeBinding(ctx, name, live, live.Object["roleRef"], nil); err != nil {
+			return err
+		}
 	}
-	return p.writeBinding(ctx, name, live, roleRef, subjects)
+	return p.writer.Delete(ctx, p.roleBindings, live)
 }
 
 func (p *pass) writeBinding(ctx context.Context, name string, live *unstructured.Unstructured, roleRef any, subjects []subject) error {

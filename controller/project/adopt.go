@@ -28,8 +28,8 @@ func (p *pass) ownedByDefinition(obj *unstructured.Unstructured) bool {
 	return obj != nil && slices.ContainsFunc(obj.GetOwnerReferences(), p.namesDefinition)
 }
 
-// adopt makes the namespace safe from the deletion of any definition, and then
-// sets the definition's finalizers to match.
+// adopt makes the namespace safe from the deletion of any definition, and only
+// then lets go of a predecessor's finalizers.
 func (p *pass) adopt(ctx context.Context) error {
 	if !p.ours {
 		return nil
@@ -37,10 +37,7 @@ func (p *pass) adopt(ctx context.Context) error {
 	if err := p.disown(ctx); err != nil {
 		return err
 	}
-	if p.spec.deletesNamespace && p.spec.invalid == nil {
-		return p.setFinalizers(ctx, p.DropFinalizers, deleteFinalizer)
-	}
-	return p.setFinalizers(ctx, append(slices.Clip(p.DropFinalizers), deleteFinalizer))
+	return p.setFinalizers(ctx, p.DropFinalizers)
 }
 
 // disown takes a predecessor's owner references off what must outlive the definition.
@@ -68,22 +65,4 @@ func (p *pass) disown(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (p *pass) setFinalizers(ctx context.Context, remove []string, add ...string) error {
-	before := p.definition.GetFinalizers()
-	after := slices.DeleteFunc(slices.Clone(before), func(f string) bool { return slices.Contains(remove, f) })
-	for _, finalizer := range add {
-		if !slices.Contains(after, finalizer) {
-			after = append(after, finalizer)
-		}
-	}
-	if slices.Equal(before, after) {
-		return nil
-	}
-	definition, err := p.writer.Patch(ctx, p.definitions, p.definition, map[string]any{"metadata": map[string]any{"finalizers": after}})
-	if err == nil {
-		p.definition = definition
-	}
-	return err
 }

@@ -6,49 +6,65 @@ import (
 	"slices"
 
 	"github.com/go-logr/logr"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
 )
 
-const (
-	deleteFinalizer = "knockon.dev/delete-namespace"
-	// witnessName is an empty RoleBinding for a project with Delete and no other binding; see orphaned.
-	witnessName = "knockon-witness"
-)
+const deleteFinalizer = "knockon.dev/delete-namespace"
+
+// applyDeletionPolicy keeps our finalizer on a definition with Delete, and off any other.
+// It goes on only once the bindings are written, as orphaned cannot do without them.
+func (p *pass) applyDeletionPolicy(ctx context.Context, bound bool) error {
+	switch {
+	case !p.spec.deletesNamespace:
+		return p.setFinalizers(ctx, []string{deleteFinalizer})
+	case p.ours && bound:
+		return p.setFinalizers(ctx, nil, deleteFinalizer)
+	}
+	return nil
+}
 
 // finalize lets a deleted definition go. The garbage collector then removes its access.
 func (p *pass) finalize(ctx context.Context) error {
+	err := p.release(ctx)
+	if controller.Transient(err) || len(p.definition.GetFinalizers()) == 0 {
+		return err
+	}
+	if !p.spec.suspended {
+		// A finalizer may hold the definition for long, and revoking does not wait.
+		err = controller.Gravest(err, controller.Unsettled(p.applyAccess(ctx, false)))
+	}
+	if err == nil || controller.Transient(err) {
+		return err
+	}
+	return controller.Gravest(err, p.report(ctx, err))
+}
+
+// release settles the fate of the namespace, and then removes the finalizers that are ours to remove.
+func (p *pass) release(ctx context.Context) error {
 	if err := p.readNamespace(ctx); err != nil {
 		return err
 	}
-	release := append(slices.Clip(p.DropFinalizers), deleteFinalizer)
 	switch {
 	case p.ours:
 		if err := p.disown(ctx); err != nil {
 			return err
 		}
+		if p.hasDeleteFinalizer() {
+			if err := p.deleteNamespace(ctx); err != nil {
+				return err
+			}
+		}
 	case p.ownedByDefinition(p.namespace) && p.namespace.GetDeletionTimestamp() == nil:
 		// A protected namespace would go with its owner. Whoever set that up must undo it.
-		release = []string{deleteFinalizer}
+		return p.setFinalizers(ctx, []string{deleteFinalizer})
 	}
+	return p.setFinalizers(ctx, append(slices.Clip(p.DropFinalizers), deleteFinalizer))
+}
 
-	if p.ours && slices.Contains(p.definition.GetFinalizers(), deleteFinalizer) {
-		if err := p.deleteNamespace(ctx); err != nil {
-			p.writer.Event(p.definition, true, controller.ReasonApplyFailed, err.Error())
-			return err
-		}
-	}
-	if err := p.setFinalizers(ctx, release); err != nil {
-		return err
-	}
-	if len(p.definition.GetFinalizers()) == 0 || p.spec.suspended {
-		return nil
-	}
-	// Somebody else's finalizer may hold the definition for long, and revoking does not wait.
-	return controller.Unsettled(p.applyAccess(ctx, false))
+func (p *pass) hasDeleteFinalizer() bool {
+	return slices.Contains(p.definition.GetFinalizers(), deleteFinalizer)
 }
 
 func (p *pass) deleteNamespace(ctx context.Context) error {
@@ -76,9 +92,9 @@ func (p *pass) reasonToKeep(ctx context.Context) (string, error) {
 	}
 	switch spec := p.Layout.readDefinition(live); {
 	case !spec.deletesNamespace:
-		return "its policy is no longer Delete", nil
-	case spec.suspended || spec.invalid != nil:
-		return "it is suspended or invalid", nil
+		return "it is invalid, or its policy is no longer Delete", nil
+	case spec.suspended:
+		return "it is suspended", nil
 	}
 	if orphaned, err := p.orphaned(ctx, live); orphaned || err != nil {
 		return "it was deleted with --cascade=orphan", err
@@ -89,32 +105,20 @@ func (p *pass) reasonToKeep(ctx context.Context) (string, error) {
 	return "", nil
 }
 
-// orphaned tells whether the definition was deleted with --cascade=orphan. The
-// garbage collector removes that finalizer within moments, perhaps while no
-// operator runs. What remains is a binding of ours without its owner reference.
-func (p *pass) orphaned(ctx context.Context, definition *unstructured.Unstructured) (bool, error) {
-	if slices.Contains(definition.GetFinalizers(), metav1.FinalizerOrphanDependents) {
-		return true, nil
-	}
-	for _, name := range p.bindingNames() {
-		binding, err := p.roleBindings.Live(ctx, p.name, name)
-		if err != nil {
-			return false, err
-		}
-		if binding != nil && labelOf(binding, projectLabel) == p.name && !p.ownedByDefinition(binding) {
-			return true, nil
+func (p *pass) setFinalizers(ctx context.Context, remove []string, add ...string) error {
+	before := p.definition.GetFinalizers()
+	after := slices.DeleteFunc(slices.Clone(before), func(f string) bool { return slices.Contains(remove, f) })
+	for _, finalizer := range add {
+		if !slices.Contains(after, finalizer) {
+			after = append(after, finalizer)
 		}
 	}
-	return false, nil
-}
-
-// applyWitness sees to it that a project with Delete has a binding for orphaned to look at.
-func (p *pass) applyWitness(ctx context.Context, hasBinding bool, live *unstructured.Unstructured) error {
-	switch {
-	case !p.ours || p.definition.GetDeletionTimestamp() != nil:
+	if slices.Equal(before, after) {
 		return nil
-	case hasBinding || !slices.Contains(p.definition.GetFinalizers(), deleteFinalizer):
-		return p.writer.Delete(ctx, p.roleBindings, live)
 	}
-	return p.writeBinding(ctx, witnessName, live, clusterRole(p.Roles["reader"]), nil)
+	definition, err := p.writer.Patch(ctx, p.definitions, p.definition, map[string]any{"metadata": map[string]any{"finalizers": after}})
+	if err == nil {
+		p.definition = definition
+	}
+	return err
 }

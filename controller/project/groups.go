@@ -21,6 +21,7 @@ func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd 
 	live, err := p.reader.Get(ctx, p.groups, "", use.name, childFields...)
 	switch {
 	case watch.StateOf(err) == watch.Absent && p.Groups == GroupsAuto:
+		use.known = true // to hold nobody
 		return use, nil
 	case err != nil:
 		return p.unknownGroup(l, use, bound, err)
@@ -28,7 +29,7 @@ func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd 
 
 	use.held, use.known = usersOf(live), true
 	if live != nil && !p.mayWriteGroup(live) {
-		if len(l.users) == 0 {
+		if len(l.users) == 0 || p.listsGroup(use.name) {
 			return use, nil
 		}
 		return use, controller.Problemf(reasonGroupConflict,
@@ -53,12 +54,12 @@ func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd 
 }
 
 func (p *pass) mayWriteGroup(group *unstructured.Unstructured) bool {
-	if labelOf(group, projectLabel) == p.name {
-		return true
-	}
-	// A group that the definition lists as an existing one is never written.
-	listed := slices.ContainsFunc(p.spec.levels, func(l level) bool { return slices.Contains(l.groups, group.GetName()) })
-	return p.ours && !listed && p.consents(group)
+	return labelOf(group, projectLabel) == p.name || p.ours && !p.listsGroup(group.GetName()) && p.consents(group)
+}
+
+// listsGroup reports whether the definition names an existing group, which is bound and never written.
+func (p *pass) listsGroup(name string) bool {
+	return slices.ContainsFunc(p.spec.levels, func(l level) bool { return slices.Contains(l.groups, name) })
 }
 
 // unknownGroup changes nothing while Groups cannot be read, unless somebody in

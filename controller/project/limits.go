@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // limits is a quota's content, spelt as the server stores it. A part is nil if the quota lacks it.
@@ -96,6 +97,9 @@ func readRangeItem(d *decoder, path string, written rangeItem[map[string]any]) r
 func readQuantities(d *decoder, path string, written map[string]any) quantities {
 	result := make(quantities, len(written))
 	for name, value := range written {
+		if len(validation.IsQualifiedName(name)) > 0 {
+			d.fault(fmt.Sprintf("%s[%q]", path, name), "is not the name of a resource, such as pods, requests.cpu or count/jobs.batch")
+		}
 		text := strings.TrimSpace(fmt.Sprint(value))
 		quantity, err := parseQuantity(text)
 		if err != nil || quantity.Sign() < 0 {

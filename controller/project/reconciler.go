@@ -53,9 +53,8 @@ type pass struct {
 	// rendering is nil unless the templates rendered.
 	rendering *template.Rendering
 
-	limits      limitsOutcome
-	otherQuotas *[]string // nil if the pass did not get to look
-	again       time.Duration
+	limits limitsOutcome
+	again  time.Duration
 }
 
 func (r *reconciler) reconcile(ctx context.Context, reader *mapping.Reader, definition *unstructured.Unstructured) (time.Duration, error) {
@@ -87,25 +86,25 @@ func (r *reconciler) reconcile(ctx context.Context, reader *mapping.Reader, defi
 
 // converge is the order of a project: limits before access, and revoking whatever else fails.
 func (p *pass) converge(ctx context.Context) error {
-	if err := p.readNamespace(ctx); err != nil {
-		p.limits.err = err
-		return err
+	unmet := p.readNamespace(ctx)
+	if unmet == nil {
+		unmet = p.prepare(ctx)
+	} else if p.limits.err = unmet; controller.Transient(unmet) {
+		return unmet
 	}
-	unmet := p.prepare(ctx)
 	accessErr := p.applyAccess(ctx, unmet == nil)
-	if unmet != nil || accessErr != nil && controller.NotReady(accessErr).Reason != reasonGroupConflict {
-		return controller.Gravest(unmet, accessErr)
+	// Beside a foreign Group the users are bound directly, so access is complete.
+	bound := accessErr == nil || controller.NotReady(accessErr).Reason == reasonGroupConflict
+	outcome := controller.Gravest(unmet, accessErr, p.applyDeletionPolicy(ctx, bound))
+	if unmet == nil && bound {
+		outcome = controller.Gravest(outcome, p.rendering.Prune(ctx), p.removeReplaced(ctx))
 	}
-	return controller.Gravest(accessErr, p.rendering.Prune(ctx), p.removeReplaced(ctx))
+	return outcome
 }
 
 // prepare does all that must hold before anybody is given access.
 func (p *pass) prepare(ctx context.Context) error {
-	if err := p.applyNamespace(ctx); err != nil {
-		p.limits.err = err
-		return controller.Gravest(err, p.adopt(ctx))
-	}
-	if err := p.adopt(ctx); err != nil {
+	if err := controller.Gravest(p.applyNamespace(ctx), p.adopt(ctx)); err != nil {
 		p.limits.err = err
 		return err
 	}
@@ -119,7 +118,7 @@ func (p *pass) report(ctx context.Context, outcome error) error {
 		ready = controller.NotReady(outcome)
 	}
 	status := write.Status{Conditions: []metav1.Condition{ready}, Retire: ansibleConditions, Expected: p.spec.suspended}
-	p.noteOtherQuotas(&status)
+	p.noteOtherQuotas(ctx, &status)
 	if p.rendering != nil && p.rendering.Status != nil {
 		status.Fields = p.rendering.Status
 	}

@@ -37,9 +37,6 @@ func (p *pass) removeReplaced(ctx context.Context) error {
 		if err := p.writer.Delete(ctx, w, old); err != nil {
 			return err
 		}
-		if w == p.resourceQuotas && p.otherQuotas != nil {
-			*p.otherQuotas = slices.DeleteFunc(*p.otherQuotas, func(name string) bool { return name == r.Name })
-		}
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ type spec struct {
 	dependsOn []dependency
 	replaces  []replaced
 
+	// deletesNamespace is never set in an invalid spec: a refused definition deletes nothing.
 	deletesNamespace bool
 	suspended        bool
 
@@ -76,6 +77,7 @@ func (l *Layout) readDefinition(definition *unstructured.Unstructured) spec {
 
 	slices.Sort(d.set)
 	s.fields, s.invalid = slices.Compact(d.set), d.problem()
+	s.deletesNamespace = s.deletesNamespace && s.invalid == nil
 	return s
 }
 
