@@ -1,0 +1,140 @@
+package restarts_test
+
+import (
+	"testing"
+	"time"
+)
+
+var usual = workload{annotations: auto, pod: usesBoth}
+
+func TestOnlyAChangeOfDataRestarts(t *testing.T) {
+	newSite(t).start("--restarts").run(scenarios{
+		"a change of data costs one patch and one Event": func(a *app) {
+			a.enrol(usual)
+			a.wantRollouts(0)
+			mark := a.op.Mark()
+			a.edit("ConfigMap", "a")
+			a.wantRollouts(1)
+			if writes := a.op.Since(mark).Writes().On("deployments").Named(a.name); len(writes) != 1 {
+				a.t.Errorf("want one patch, got:\n%s", writes)
+			}
+			a.waitEvent("Normal", "Restarted", "ConfigMap", "$app", "changed")
+			stamp := a.Get("Deployment", a.key).Field(restartedAt)
+			if _, err := time.Parse("2006-01-02T15:04:05.000000000Z", stamp); err != nil {
+				a.t.Errorf("want a time in nanoseconds: %v", err)
+			}
+		},
+		"a change of a Secret": func(a *app) {
+			a.enrol(usual)
+			a.edit("Secret", "a")
+			a.wantRollouts(1)
+			a.waitEvent("Normal", "Restarted", "Secret", "$app", "changed")
+		},
+		"a change of binaryData": func(a *app) {
+			a.enrol(usual)
+			a.patch("ConfigMap", "binaryData: {blob: AAEC}")
+			a.wantRollouts(1)
+			a.patch("ConfigMap", "binaryData: {blob: AAED}")
+			a.wantRollouts(2)
+		},
+		"a removed key, and a change back to earlier data": func(a *app) {
+			a.enrol(usual)
+			a.patch("ConfigMap", "data: {b: null}")
+			a.wantRollouts(1)
+			a.patch("ConfigMap", "data: {b: one}")
+			a.wantRollouts(2)
+		},
+		"a source first created after its workload": func(a *app) {
+			a.deploy(usual)
+			a.waitRecord("Deployment", "")
+			a.source("Secret", "$app")
+			a.wantRollouts(1)
+			a.waitEvent("Normal", "Restarted", "Secret", "$app", "created")
+		},
+		"a source created again with other data": func(a *app) {
+			a.enrol(usual)
+			a.Delete("ConfigMap", a.key)
+			a.wantRollouts(0)
+			a.apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {namespace: $ns, name: $app}\ndata: {a: other}")
+			a.wantRollouts(1)
+		},
+		"not a deleted source, nor the same data created again": func(a *app) {
+			a.enrol(usual)
+			a.Delete("ConfigMap", a.key)
+			a.Delete("Secret", a.key)
+			a.wantRollouts(0)
+			a.sources()
+			a.wantStillFollowing(0)
+		},
+		"not the same data created again, after a restart for another source": func(a *app) {
+			a.enrol(usual)
+			a.Delete("Secret", a.key)
+			a.wantStillFollowing(0)
+			a.source("Secret", "$app")
+			a.wantRollouts(1)
+		},
+		"not an edit of metadata": func(a *app) {
+			a.enrol(usual)
+			a.op.Settle()
+			mark := a.op.Mark()
+			for _, kind := range []string{"ConfigMap", "Secret", "Deployment"} {
+				a.patch(kind, "metadata: {labels: {team: maps}, annotations: {note: hello}}")
+			}
+			a.patch("Secret", "immutable: true")
+			a.wantRollouts(0)
+			if writes := a.op.Since(mark).Writes().Named(a.name); len(writes) > 0 {
+				a.t.Errorf("want no write, got:\n%s", writes)
+			}
+			a.wantStillFollowing(0)
+		},
+		"not enrolment, whatever changed before it": func(a *app) {
+			a.sources()
+			a.deploy(workload{pod: usesBoth})
+			a.edit("ConfigMap", "a")
+			a.wantRollouts(0)
+			if record := a.record(); record != "" {
+				a.t.Errorf("a workload that did not ask has the record %s", record)
+			}
+			a.recording(func() { a.deploy(usual) })
+			a.wantStillFollowing(0)
+		},
+		"not enrolment for the second time": func(a *app) {
+			a.enrol(usual)
+			a.deploy(workload{pod: usesBoth})
+			a.WaitField("Deployment", a.key, `metadata.annotations.knockon\.dev/restart-record\.knockon`, "")
+			a.edit("ConfigMap", "a")
+			a.wantRollouts(0)
+			a.recording(func() { a.deploy(usual) })
+			a.wantStillFollowing(0)
+		},
+		"not a new reference": func(a *app) {
+			a.enrol(workload{annotations: "knockon.dev/restart-on: secret/$app"})
+			a.recording(func() { a.deploy(workload{annotations: `knockon.dev/restart-on: "secret/$app, configmap/$app"`}) })
+			a.wantStillFollowing(0)
+		},
+		"not a source that opts out, nor its opting in again": func(a *app) {
+			a.enrol(usual)
+			a.recording(func() { a.patch("ConfigMap", `metadata: {annotations: {knockon.dev/ignore: "true"}}`) })
+			a.edit("ConfigMap", "a")
+			a.wantRollouts(0)
+			a.recording(func() { a.patch("ConfigMap", `metadata: {annotations: {knockon.dev/ignore: null}}`) })
+			a.wantStillFollowing(0)
+		},
+		"not a workload that opts out, nor its opting in again": func(a *app) {
+			a.enrol(usual)
+			a.patch("Deployment", `metadata: {annotations: {knockon.dev/ignore: "true"}}`)
+			a.op.Settle()
+			a.edit("ConfigMap", "a")
+			a.wantRollouts(0)
+			a.recording(func() { a.patch("Deployment", `metadata: {annotations: {knockon.dev/ignore: null}}`) })
+			a.wantStillFollowing(0)
+		},
+		"not Reloader's annotations, unless asked": func(a *app) {
+			a.sources()
+			a.deploy(workload{annotations: `reloader.stakater.com/auto: "true"`, pod: usesBoth})
+			a.op.Settle()
+			a.edit("ConfigMap", "a")
+			a.wantRollouts(0)
+		},
+	})
+}
