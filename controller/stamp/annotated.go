@@ -1,6 +1,7 @@
 package stamp
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -53,12 +54,11 @@ func openAnnotatedSources(engine *controller.Engine, reloader bool) *annotatedSo
 }
 
 func (a *annotatedSources) gather(ctx context.Context, reader *mapping.Reader, workload *unstructured.Unstructured, g *gathering) {
-	wishes, mistake := ownWishes(workload)
-	g.add(nil, mistake)
+	var wishes []wish
+	wishes, g.mistake = ownWishes(workload)
 	if a.reloader {
 		more, mistake := reloaderWishes(workload)
-		wishes = append(wishes, more...)
-		g.add(nil, mistake)
+		wishes, g.mistake = append(wishes, more...), cmp.Or(g.mistake, mistake)
 	}
 	for _, w := range wishes {
 		g.add(a.read(ctx, reader, workload.GetNamespace(), w))

@@ -6,11 +6,81 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/write"
 	"knockon.dev/knockon/schema"
 )
+
+// errSourceLags is a source that exists, though the cache does not show it yet.
+var errSourceLags = fmt.Errorf("a source is newer than the cache: %w", write.ErrStale)
+
+// compareAll fills next and returns what changed since old.
+func (st *stamper) compareAll(ctx context.Context, sources []source, key []byte, old, next record) ([]cause, error) {
+	ways := map[string][]source{}
+	for _, s := range sources {
+		resource, err := s.watch.Resource()
+		if err != nil {
+			return nil, err
+		}
+		id := s.id(resource.String())
+		if _, seenBefore := old.Sources[id]; seenBefore || !s.volunteers || len(s.objects) > 0 {
+			ways[id] = append(ways[id], s)
+		}
+	}
+	ids := slices.Sorted(maps.Keys(ways))
+	listed := min(len(ids), maxSources)
+
+	var causes []cause
+	for _, id := range ids[:listed] {
+		before, seenBefore := old.Sources[id]
+		now, found, err := comparison{stamper: st, source: merge(ways[id]), key: key}.run(ctx, before, seenBefore)
+		if err != nil {
+			return nil, err
+		}
+		next.Sources[id] = now
+		for _, s := range ways[id] {
+			for _, f := range found {
+				causes = append(causes, cause{source: s, subject: f.subject, what: f.what})
+			}
+		}
+	}
+
+	// Those that the record has no room for share one digest.
+	if surplus := ids[listed:]; len(surplus) > 0 {
+		all := sighted{Objects: map[string]mark{}}
+		for _, id := range surplus {
+			for name, m := range (comparison{stamper: st, source: merge(ways[id]), key: key}).marks() {
+				all.Objects[id+"/"+name] = m
+			}
+		}
+		id := digest(nil, surplus)
+		next.Sources[id] = all.fold()
+		if before, seenBefore := old.Sources[id]; seenBefore && st.foldMoved(before, next.Sources[id]) {
+			causes = append(causes, cause{source: ways[surplus[0]][0], subject: fmt.Sprintf("one of %d sources", len(surplus)), what: "changed"})
+		}
+	}
+	return causes, nil
+}
+
+// merge joins the ways that reach one source. An object is muted only if all ways mute it.
+func merge(ways []source) source {
+	merged := ways[0]
+	for _, s := range ways[1:] {
+		merged.objects = slices.Concat(merged.objects, s.objects)
+	}
+	merged.mutes = func(obj *unstructured.Unstructured) bool {
+		return !slices.ContainsFunc(ways, func(s source) bool { return s.mutes == nil || !s.mutes(obj) })
+	}
+	return merged
+}
+
+// foldMoved takes a set that has shrunk for a deletion, since it cannot tell more.
+func (st *stamper) foldMoved(before, now sighted) bool {
+	return before.Folded != now.Folded && (now.Count >= before.Count || !st.action.remembersDeleted())
+}
 
 // A comparison holds one source against what was recorded of it.
 type comparison struct {
@@ -68,7 +138,7 @@ func (c comparison) run(ctx context.Context, before sighted, seenBefore bool) (s
 			was.gone = true
 			now.Objects[name] = was
 			continue
-		case was.Digest == muted || is.Digest == muted:
+		case was.Digest == muted || is.Digest == muted, was.Digest == "" && c.source.volunteers:
 			continue
 		}
 		if converted, err := c.merelyConverted(ctx, name, was, is); err != nil {

@@ -67,6 +67,15 @@ func (r record) String() string {
 	return encode(r)
 }
 
+// carryOver keeps what old says of sources that r lacks, as far as there is room.
+func (r record) carryOver(old record) {
+	for _, id := range slices.Sorted(maps.Keys(old.Sources)) {
+		if _, current := r.Sources[id]; !current && len(r.Sources) < maxSources {
+			r.Sources[id] = old.Sources[id]
+		}
+	}
+}
+
 // fit brings the record within its budget: it forgets deleted objects, and then
 // folds the largest sources. A folded source still shows a change, but not whose.
 func (r record) fit() {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -128,21 +129,38 @@ func (r *restarter) restartIfDue(ctx context.Context, reader *mapping.Reader, wo
 		return 0, controller.Unsettled(v.unknown)
 	}
 
-	patch := map[string]any{}
-	if err := unstructured.SetNestedField(patch, now.UTC().Format(nanoseconds), restartedAtPath...); err != nil {
-		return 0, fmt.Errorf("building the patch: %w", err)
-	}
-	if _, err := r.stamp(ctx, workload, v.record, patch); err != nil {
-		// The place stays ours until the retry, which sees whether the patch got through.
+	if err := r.restart(ctx, workload, v, now); err != nil {
+		// After any other failure the place stays ours until the retry, which sees whether the patch got through.
+		if isRefusal(err) {
+			r.rollouts.giveUp(here)
+			r.warn(ctx, workload, "RestartFailed", err.Error())
+		}
 		return 0, err
 	}
+	return 0, r.conclude(ctx, workload, v)
+}
+
+func (r *restarter) restart(ctx context.Context, workload *unstructured.Unstructured, v verdict, now time.Time) error {
+	patch := map[string]any{}
+	if err := unstructured.SetNestedField(patch, now.UTC().Format(nanoseconds), restartedAtPath...); err != nil {
+		return fmt.Errorf("building the patch: %w", err)
+	}
+	if _, err := r.stamp(ctx, workload, v.record, patch); err != nil {
+		return err
+	}
+	key, causes := watch.KeyOf(workload), describe(v.causes)
 	r.pending.Delete(key)
 	r.limiter.count(key, now)
 	r.engine.Metrics.Restarts.Inc()
-	r.engine.Writer.Event(workload, false, "Restarted", describe(v.causes))
-	logr.FromContextOrDiscard(ctx).Info("Restarted", "object", controller.Describe(workload), "by", describe(v.causes))
+	r.engine.Writer.Event(workload, false, "Restarted", causes)
+	logr.FromContextOrDiscard(ctx).Info("Restarted", "object", controller.Describe(workload), "by", causes)
 	r.loop.Wake(key) // to follow the rollout
-	return 0, r.conclude(ctx, workload, v)
+	return nil
+}
+
+// isRefusal reports whether RBAC, validation or admission turned a write down.
+func isRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
 // delay returns how much longer the sources must rest.
@@ -181,7 +199,8 @@ func (r *restarter) followRollout(ctx context.Context, reader *mapping.Reader, w
 
 func (r *restarter) gather(ctx context.Context, reader *mapping.Reader, workload *unstructured.Unstructured) gathering {
 	var g gathering
-	if optsOut(workload) {
+	// In some kinds the template is optional, and a patch would make half of one.
+	if optsOut(workload) || podTemplate(workload) == nil {
 		return g
 	}
 	if r.annotated != nil {

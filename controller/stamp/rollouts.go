@@ -120,6 +120,13 @@ func (r *rollouts) leaveLine(p place) {
 	}
 }
 
+// giveUp frees a place that was acquired for a restart that did not happen.
+func (r *rollouts) giveUp(p place) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.release(p)
+}
+
 func (r *rollouts) forget(p place) {
 	r.leaveLine(p)
 	r.mu.Lock()

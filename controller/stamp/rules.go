@@ -140,11 +140,11 @@ func (r *rule) gatherSubjects(ctx context.Context, reader *mapping.Reader, workl
 		g.add(sourcesOf(like, from, found), nil)
 		return
 	}
-	for _, subject := range found {
-		if r.reaches(r.entry.Scope(subject, subject.GetNamespace()), workload) {
-			g.add(sourcesOf(like, watches.Selection{Namespace: subject.GetNamespace(), Names: []string{subject.GetName()}}, found), nil)
-		}
-	}
+	like.namespace, like.choice, like.volunteers = from.Namespace, "volunteers", true
+	like.objects = slices.DeleteFunc(found, func(subject *unstructured.Unstructured) bool {
+		return !r.reaches(r.entry.Scope(subject, subject.GetNamespace()), workload)
+	})
+	g.add([]source{like}, nil)
 }
 
 // gatherNamed is for a custom resource that names both sources and workloads.

@@ -24,6 +24,9 @@ type source struct {
 	// name is set for one object; choice describes a set, as a selector or a pattern.
 	name, choice string
 	fields       []schema.Path
+	// volunteers marks a set whose objects name the dependent themselves. One
+	// that joins it is a new reference, and not a change.
+	volunteers bool
 
 	objects []*unstructured.Unstructured
 	// mutes picks the objects that have opted out. It may be nil.

@@ -3,9 +3,8 @@ package stamp
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,7 +12,6 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
-	"knockon.dev/knockon/controller/write"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 )
@@ -42,6 +40,7 @@ type stamper struct {
 	// keys is nil where digests need no key.
 	keys    *keyring
 	limiter *limiter
+	backups backups
 	warned  sync.Map // the last warning, by dependent
 }
 
@@ -58,6 +57,8 @@ type gathering struct {
 	sources []source
 	// errs are the reads that had no answer. What they might have led to is unknown.
 	errs []error
+	// mistake is something that was asked for wrongly, and so leads nowhere.
+	mistake error
 }
 
 func (g *gathering) add(sources []source, err error) {
@@ -73,6 +74,7 @@ type verdict struct {
 	causes []cause
 	// unknown is why some sources were left as recorded.
 	unknown error
+	mistake error
 }
 
 func (st *stamper) judge(ctx context.Context, reader *mapping.Reader, obj *unstructured.Unstructured, g gathering) (verdict, error) {
@@ -96,24 +98,37 @@ func (st *stamper) judge(ctx context.Context, reader *mapping.Reader, obj *unstr
 	if old.For != next.For || old.Key != next.Key {
 		old = record{}
 	}
-	if unknown != nil {
-		maps.Copy(next.Sources, old.Sources)
-	}
 
 	causes, err := st.compareAll(ctx, g.sources, key, old, next)
 	if err != nil {
 		return verdict{}, err
 	}
+	if unknown != nil {
+		next.carryOver(old)
+	}
 	next.fit()
-	return verdict{record: next.String(), causes: causes, unknown: unknown}, nil
+	return verdict{record: next.String(), causes: causes, unknown: unknown, mistake: g.mistake}, nil
 }
 
+// recordOf returns the zero record where there is none to be trusted.
 func (st *stamper) recordOf(obj *unstructured.Unstructured) record {
 	text := obj.GetAnnotations()[st.annotation]
-	if st.sealed && obj.GetLabels()[st.annotation] != seal(text) {
+	switch {
+	case st.stripped(obj):
+		return parseRecord(st.backups.restore(obj))
+	case !st.holds(obj, text):
 		return record{}
 	}
+	st.backups.save(obj, text)
 	return parseRecord(text)
+}
+
+func (st *stamper) stripped(obj *unstructured.Unstructured) bool {
+	return obj.GetAnnotations()[st.annotation] == "" || st.sealed && obj.GetLabels()[st.annotation] == ""
+}
+
+func (st *stamper) holds(obj *unstructured.Unstructured, record string) bool {
+	return obj.GetAnnotations()[st.annotation] == record && (!st.sealed || obj.GetLabels()[st.annotation] == seal(record))
 }
 
 // seal is a valid label value, and empty for no record.
@@ -124,70 +139,13 @@ func seal(record string) string {
 	return "s" + digest(nil, record) + "0"
 }
 
-// compareAll fills next and returns what changed since old.
-func (st *stamper) compareAll(ctx context.Context, sources []source, key []byte, old, next record) ([]cause, error) {
-	byID := map[string][]source{}
-	for _, s := range sources {
-		resource, err := s.watch.Resource()
-		if err != nil {
-			return nil, err
-		}
-		id := s.id(resource.String())
-		byID[id] = append(byID[id], s)
-	}
-	ids := slices.Sorted(maps.Keys(byID))
-	kept, surplus := ids[:min(len(ids), maxSources)], ids[min(len(ids), maxSources):]
-
-	var causes []cause
-	for _, id := range kept {
-		c := comparison{stamper: st, source: merge(byID[id]), key: key}
-		before, seenBefore := old.Sources[id]
-		now, found, err := c.run(ctx, before, seenBefore)
-		if err != nil {
-			return nil, err
-		}
-		next.Sources[id] = now
-		for _, s := range byID[id] {
-			for _, f := range found {
-				causes = append(causes, cause{source: s, subject: f.subject, what: f.what})
-			}
-		}
-	}
-	if len(surplus) > 0 {
-		all := sighted{Objects: map[string]mark{}}
-		for _, id := range surplus {
-			for name, m := range (comparison{stamper: st, source: merge(byID[id]), key: key}).marks() {
-				all.Objects[id+"/"+name] = m
-			}
-		}
-		id := digest(nil, surplus)
-		next.Sources[id] = all.fold()
-		if before, seenBefore := old.Sources[id]; seenBefore && st.foldMoved(before, all.fold()) {
-			causes = append(causes, cause{source: byID[surplus[0]][0], subject: fmt.Sprintf("one of %d sources", len(surplus)), what: "changed"})
-		}
-	}
-	return causes, nil
-}
-
-// merge joins the ways that reach the same objects: one is muted only if all ways mute it.
-func merge(ways []source) source {
-	merged := ways[0]
-	merged.mutes = func(obj *unstructured.Unstructured) bool {
-		return !slices.ContainsFunc(ways, func(s source) bool { return s.mutes == nil || !s.mutes(obj) })
-	}
-	return merged
-}
-
-func (st *stamper) foldMoved(before, now sighted) bool {
-	return before.Folded != now.Folded && (now.Count >= before.Count || !st.action.remembersDeleted())
-}
-
 // stamp writes the record, with whatever else is in patch. It sends nothing if there is no news.
 func (st *stamper) stamp(ctx context.Context, obj *unstructured.Unstructured, record string, patch map[string]any) (*unstructured.Unstructured, error) {
-	if patch == nil && obj.GetAnnotations()[st.annotation] == record && (!st.sealed || obj.GetLabels()[st.annotation] == seal(record)) {
-		return obj, nil
-	}
 	if patch == nil {
+		if err := st.allowRepair(obj, record); err != nil || st.holds(obj, record) {
+			st.backups.save(obj, record) // with no change to deliver, it is true though unwritten
+			return obj, err
+		}
 		patch = map[string]any{}
 	}
 	values := map[string]string{"annotations": record}
@@ -204,7 +162,28 @@ func (st *stamper) stamp(ctx context.Context, obj *unstructured.Unstructured, re
 		}
 	}
 	// Bound to the state that was judged, so a retry after a lost reply cannot stamp twice.
-	return st.engine.Writer.Patch(ctx, st.dependents, obj, patch)
+	written, err := st.engine.Writer.Patch(ctx, st.dependents, obj, patch)
+	if err == nil {
+		st.backups.save(written, record)
+	}
+	return written, err
+}
+
+// allowRepair keeps us from racing a writer that strips the record each time.
+func (st *stamper) allowRepair(obj *unstructured.Unstructured, record string) error {
+	if record == "" || !st.stripped(obj) {
+		return nil
+	}
+	excess := st.backups.countRepair(obj, time.Now())
+	if excess == 0 {
+		return nil
+	}
+	problem := &controller.Problem{Reason: "RecordRemoved", Retry: true, Message: fmt.Sprintf(
+		"Another writer keeps removing %s; have it keep that annotation and label, or changes made while Knockon is down are lost", st.annotation)}
+	if excess == 1 {
+		st.engine.Writer.Event(obj, true, problem.Reason, problem.Message)
+	}
+	return problem
 }
 
 // warn records a Warning, unless it was the last one for this dependent.
@@ -217,10 +196,14 @@ func (st *stamper) warn(ctx context.Context, obj *unstructured.Unstructured, rea
 
 // conclude ends a pass in which some sources may have been unknown.
 func (st *stamper) conclude(ctx context.Context, obj *unstructured.Unstructured, v verdict) error {
-	if v.unknown == nil {
+	problem := v.mistake
+	if v.unknown != nil && watch.StateOf(v.unknown) == "" {
+		problem = v.unknown // an unavailable kind is reported once, by its watch
+	}
+	if problem == nil {
 		st.warned.Delete(watch.KeyOf(obj))
-	} else if watch.StateOf(v.unknown) == "" {
-		st.warn(ctx, obj, controller.NotReady(v.unknown).Reason, v.unknown.Error())
+	} else {
+		st.warn(ctx, obj, controller.NotReady(problem).Reason, problem.Error())
 	}
 	return controller.Unsettled(v.unknown)
 }
@@ -228,7 +211,5 @@ func (st *stamper) conclude(ctx context.Context, obj *unstructured.Unstructured,
 func (st *stamper) forget(key types.NamespacedName) {
 	st.warned.Delete(key)
 	st.limiter.forget(key)
+	st.backups.forget(key)
 }
-
-// errSourceLags is a source that exists, though the cache does not show it yet.
-var errSourceLags = fmt.Errorf("a source is newer than the cache: %w", write.ErrStale)
