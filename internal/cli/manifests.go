@@ -119,8 +119,14 @@ func (c *config) rules(ctx context.Context, warn func(string)) ([]manifests.Rule
 	for _, entry := range slices.Concat(c.templates, c.project.Templates) {
 		builder.TemplateRoles(entry.Templates, c.engine.Namespaces)
 	}
-	for _, kind := range slices.Concat(c.pruneKinds, c.recordedKinds(ctx, cluster)) {
+	for _, kind := range c.pruneKinds {
 		builder.Pruning(ctx, kind, c.engine.Namespaces)
+	}
+	for _, kind := range c.recordedKinds(ctx, cluster) {
+		if !slices.ContainsFunc(opened, func(w *watch.Watch) bool { return w.Spec().Manager != "" && w.Spec().Kind.SameKind(kind) }) {
+			warn(fmt.Sprintf("%s has left the templates, but children of that kind remain; the rights to prune them are included", kind))
+			builder.Pruning(ctx, kind, c.engine.Namespaces)
+		}
 	}
 	return builder.Rules()
 }
