@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
 
 	"knockon.dev/knockon/controller/watch"
 )
@@ -129,6 +130,10 @@ func changesImmutable(live, desired *unstructured.Unstructured) bool {
 // makeRoom deletes live, but only once the server has agreed to its successor,
 // which inherits the labels and annotations that others set.
 func (c *Client) makeRoom(ctx context.Context, w *watch.Watch, live, successor *unstructured.Unstructured) error {
+	action := fmt.Sprintf("replacing %s %s", live.GetKind(), cache.MetaObjectToName(live))
+	if live.GetDeletionTimestamp() != nil {
+		return fmt.Errorf("%s: it is held by the finalizers %v; remove them", action, live.GetFinalizers())
+	}
 	for _, field := range []string{"labels", "annotations"} {
 		if theirs, ok := child(live.DeepCopy().Object, "metadata")[field].(map[string]any); ok {
 			metadata := child(successor.Object, "metadata")
@@ -141,7 +146,7 @@ func (c *Client) makeRoom(ctx context.Context, w *watch.Watch, live, successor *
 			return err
 		}
 		if err := c.rehearse(ctx, c.api(resource, live), successor); err != nil {
-			return &refusal{action: fmt.Sprintf("replacing %s %s/%s", resource.Kind, live.GetNamespace(), live.GetName()), cause: err}
+			return &refusal{action: action, cause: err}
 		}
 	}
 	return c.Delete(ctx, w, live)
