@@ -25,6 +25,8 @@ func Awaited(obj *unstructured.Unstructured) string {
 	}
 
 	switch kind {
+	case "ReplicaSet.apps":
+		return o.rollout(o.replicas(), "replicas", "availableReplicas", "replicas")
 	case "Deployment.apps":
 		return o.rollout(o.replicas(), "updatedReplicas", "availableReplicas", "replicas")
 	case "StatefulSet.apps":
@@ -40,12 +42,20 @@ func Awaited(obj *unstructured.Unstructured) string {
 		}
 		return o.rollout(o.count("status", "desiredNumberScheduled"), updated, "numberAvailable", updated)
 	case "Job.batch":
+		if Lacks(obj, "Failed") == "" {
+			return "it has failed"
+		}
 		return Lacks(obj, "Complete")
 	case "Pod":
-		if o.text("status", "phase") == "Succeeded" {
+		switch o.text("status", "phase") {
+		case "Succeeded":
 			return ""
+		case "Failed":
+			return "it has failed"
 		}
 		return Lacks(obj, write.Ready)
+	case "CustomResourceDefinition.apiextensions.k8s.io":
+		return Lacks(obj, "Established")
 	case "PersistentVolumeClaim":
 		if o.text("status", "phase") != "Bound" {
 			return "it is not bound"

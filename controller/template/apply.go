@@ -75,7 +75,5 @@ func (r *Rendering) mayWrite(live *unstructured.Unstructured) bool {
 		return false
 	}
 	// A child with no owner reference is known, without its labels, only by having been applied by us.
-	return r.owner.Outlives != nil && slices.ContainsFunc(live.GetManagedFields(), func(m metav1.ManagedFieldsEntry) bool {
-		return m.Manager == r.set.engine.Name && m.Operation == metav1.ManagedFieldsOperationApply
-	})
+	return r.owner.Outlives != nil && write.AppliedBy(r.set.engine.Name, live)
 }

@@ -4,83 +4,52 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/controller/write"
 	"knockon.dev/knockon/schema"
 )
 
-// kindsAnnotation, followed by the install's name, lists the kinds of which an
-// owner may have children. A kind that has left the templates has no informer,
-// so nothing else would lead to its children.
-const kindsAnnotation = "knockon.dev/child-kinds."
-
-// RecordedKinds returns the kinds of children that the named install has noted on obj.
-func RecordedKinds(install string, obj *unstructured.Unstructured) []schema.KindRef {
-	var kinds []schema.KindRef
-	for text := range strings.SplitSeq(obj.GetAnnotations()[kindsAnnotation+install], ",") {
-		if kind, err := schema.ParseKind(text); err == nil {
-			kinds = append(kinds, kind)
-		}
-	}
-	return kinds
-}
-
-func (r *Rendering) recordedText() string {
-	text, _, _ := unstructured.NestedString(r.owner.Ledger.Object, "metadata", "annotations", kindsAnnotation+r.set.engine.Name)
-	return text
-}
-
-func (r *Rendering) recordedKinds() sets.Set[string] {
-	return sets.New(strings.Split(r.recordedText(), ",")...).Delete("")
-}
-
-func (r *Rendering) renderedKinds() sets.Set[string] {
-	kinds := sets.New[string]()
-	for id := range r.byID {
-		kinds.Insert(id.kind.String())
-	}
-	return kinds
-}
-
-func (r *Rendering) recordKinds(ctx context.Context, kinds sets.Set[string]) error {
-	text := strings.Join(sets.List(kinds), ",")
-	if text == r.recordedText() {
-		return nil
-	}
-	var value any
-	if text != "" {
-		value = text
-	}
-	patch := map[string]any{"metadata": map[string]any{"annotations": map[string]any{kindsAnnotation + r.set.engine.Name: value}}}
-	ledger, err := r.set.engine.Writer.Patch(ctx, r.owner.LedgerWatch, r.owner.Ledger, patch)
-	if err == nil {
-		r.owner.Ledger = ledger
-	}
-	return err
-}
-
 // Prune deletes the owner's children that were not rendered.
 func (r *Rendering) Prune(ctx context.Context) error {
-	kinds := r.renderedKinds()
+	remaining := r.renderedKinds()
 	var errs []error
-	for _, kind := range sets.List(r.recordedKinds()) {
-		err := r.pruneKind(ctx, kind)
-		if err == nil {
-			continue
+	for _, kind := range sets.List(r.recordedKinds().Union(r.set.watchedKinds())) {
+		if err := r.pruneKind(ctx, kind); err != nil {
+			remaining.Insert(kind)
+			errs = append(errs, pruneFailed(kind, err))
 		}
-		kinds.Insert(kind)
-		if !controller.Transient(err) {
-			err = &controller.Problem{Reason: ReasonPruneFailed, Retry: true, Message: fmt.Sprintf("pruning children of kind %s: %v", kind, err)}
-		}
-		errs = append(errs, err)
 	}
-	return controller.Gravest(append(errs, r.recordKinds(ctx, kinds))...)
+	return controller.Gravest(append(errs, r.recordKinds(ctx, remaining))...)
+}
+
+// watchedKinds are searched whether recorded or not, for `kubectl replace` wipes
+// the record in the same write that changes the spec.
+func (s *Set) watchedKinds() sets.Set[string] {
+	kinds := sets.New[string]()
+	for _, w := range s.children {
+		if resource, err := w.Resource(); err == nil {
+			kinds.Insert(resource.String())
+		}
+	}
+	return kinds
+}
+
+func pruneFailed(kind string, err error) error {
+	if controller.Transient(err) {
+		return err
+	}
+	message := fmt.Sprintf("pruning children of kind %s: %v", kind, err)
+	if watch.StateOf(err) == watch.Forbidden || apierrors.IsForbidden(err) {
+		message += "; `knockon manifests --prune-kind " + kind + "` prints the rights that it takes"
+	}
+	return &controller.Problem{Reason: ReasonPruneFailed, Retry: true, Message: message}
 }
 
 func (r *Rendering) pruneKind(ctx context.Context, recorded string) error {
@@ -97,9 +66,7 @@ func (r *Rendering) pruneKind(ctx context.Context, recorded string) error {
 		return err
 	}
 
-	found = slices.DeleteFunc(found, func(obj *unstructured.Unstructured) bool {
-		return r.byID[idOf(obj)] != nil || obj.GetDeletionTimestamp() != nil || !r.mayWrite(obj)
-	})
+	found = slices.DeleteFunc(found, func(obj *unstructured.Unstructured) bool { return !r.isLeftOver(obj) })
 	if len(found) == 0 {
 		return nil
 	}
@@ -108,22 +75,28 @@ func (r *Rendering) pruneKind(ctx context.Context, recorded string) error {
 			return err
 		}
 	}
+	var errs []error
 	for _, obj := range found {
-		if err := r.set.engine.Writer.Delete(ctx, w, obj); err != nil {
-			return err
-		}
+		errs = append(errs, r.set.engine.Writer.Delete(ctx, w, obj))
 	}
-	return nil
+	return controller.Gravest(errs...)
 }
 
-// watchOf returns the watch of a kind of children, or one list if it has left the templates.
+// isLeftOver does not go by labels alone: people copy them along with a child,
+// and so do controllers, as from a Service to its Endpoints.
+func (r *Rendering) isLeftOver(obj *unstructured.Unstructured) bool {
+	return r.byID[idOf(obj)] == nil && obj.GetDeletionTimestamp() == nil && r.mayWrite(obj) && write.AppliedBy(r.set.engine.Name, obj)
+}
+
+// watchOf returns the watch of a kind of children. It returns one list instead
+// if the kind has left the templates, or the server has dropped their version of it.
 func (r *Rendering) watchOf(ctx context.Context, kind schema.KindRef, ours labels.Selector) *watch.Watch {
 	for _, w := range r.set.children {
-		if w.Spec().Kind.SameKind(kind) {
+		if _, err := w.Resource(); w.Spec().Kind.SameKind(kind) && watch.StateOf(err) != watch.Absent {
 			return w
 		}
 	}
-	spec := watch.Spec{Kind: kind, Namespaces: r.set.engine.Namespaces, Labels: ours.String(), Content: watch.Metadata, Verbs: []string{"delete"}}
+	spec := watch.Spec{Kind: kind, Namespaces: r.set.engine.Namespaces, Labels: ours.String(), Manager: r.set.engine.Name, Verbs: []string{"delete"}}
 	if r.owner.Home != "" {
 		spec.Namespaces = []string{r.owner.Home}
 	}

@@ -5,18 +5,18 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/schema"
 )
 
 // appliedAnnotation holds a digest of what was last applied, a Secret's values left out.
@@ -29,41 +29,67 @@ const appliedAnnotation = "knockon.dev/applied"
 // last applied, and whether we still own all of it, for whoever changes or
 // removes a field takes it from us.
 func (c *Client) applyShared(ctx context.Context, w *watch.Watch, live, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	dropNulls(desired.Object)
-	delete(desired.Object, "status")
-	secret := w.Spec().Kind.IsSecret()
-	if secret {
-		foldStringData(desired)
-	}
-	if err := fingerprint(desired, secret); err != nil {
+	if err := prepare(desired); err != nil {
 		return nil, err
 	}
-	if live != nil && upToDate(live, desired, secret) {
-		return live, nil
-	}
-
 	doing := "updating"
-	if live != nil {
-		desired.SetUID(live.GetUID())
-	} else {
+	if live == nil {
 		// No stored object has this version, so the apply can only create.
 		doing = "creating"
 		desired.SetResourceVersion("1")
+	} else {
+		if c.inForce(ctx, w, live, desired) {
+			return live, nil
+		}
+		desired.SetUID(live.GetUID())
 	}
+
 	apply := func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		return api.Apply(ctx, desired.GetName(), desired, metav1.ApplyOptions{FieldManager: c.manager, Force: true})
 	}
 	result, err := c.send(ctx, w, doing, Change{Before: live, After: desired}, apply)
-	if _, refused := errors.AsType[*refusal](err); refused && live != nil && c.renameRetiredVersions(ctx, w, live) {
+	if apierrors.IsInternalError(err) && live != nil && c.renameRetiredVersions(ctx, w, live) {
 		return c.send(ctx, w, doing, Change{Before: live, After: desired}, apply)
 	}
 	return result, err
 }
 
+// inForce reports whether applying desired would change nothing.
+func (c *Client) inForce(ctx context.Context, w *watch.Watch, live, desired *unstructured.Unstructured) bool {
+	if live.GetAnnotations()[appliedAnnotation] != desired.GetAnnotations()[appliedAnnotation] ||
+		isSecret(desired) && desired.Object["data"] != nil && !within(desired.Object["data"], live.Object["data"]) {
+		return false
+	}
+	whole := sync.OnceValues(func() (*unstructured.Unstructured, error) { return w.Live(ctx, live.GetNamespace(), live.GetName()) })
+	o := ownership{takenWhole: func(path []string) bool {
+		obj, err := whole()
+		return err != nil || obj == nil || holdsWhole(obj, path)
+	}}
+	content := ownable(desired)
+	if !o.covers(appliedFields(c.manager, live), content, live.Object) {
+		return false
+	}
+	// A value that differs though we own it is a webhook's rewrite, unless the server has stopped tracking owners.
+	return within(content, live.Object) || !c.renameRetiredVersions(ctx, w, live)
+}
+
+// ownable returns obj without its identity, which nobody owns.
+func ownable(obj *unstructured.Unstructured) map[string]any {
+	content := maps.Clone(obj.Object)
+	metadata := maps.Clone(child(content, "metadata"))
+	delete(content, "apiVersion")
+	delete(content, "kind")
+	delete(metadata, "name")
+	delete(metadata, "namespace")
+	content["metadata"] = metadata
+	return content
+}
+
 // renameRetiredVersions reports whether it mended managedFields that name a
-// version which has left the CRD. The server refuses every apply while they do.
+// version which has left the CRD. While they do, the server refuses every apply,
+// and takes other writes without noting who made them.
 func (c *Client) renameRetiredVersions(ctx context.Context, w *watch.Watch, cached *unstructured.Unstructured) bool {
-	if !strings.Contains(cached.GroupVersionKind().Group, ".") {
+	if _, builtin := schema.Builtin(w.Spec().Kind); builtin {
 		return false
 	}
 	live, err := w.Live(ctx, cached.GetNamespace(), cached.GetName())
@@ -85,6 +111,23 @@ func (c *Client) renameRetiredVersions(ctx context.Context, w *watch.Watch, cach
 	return err == nil
 }
 
+// prepare takes out of desired what the server would not record as ours, and adds the digest.
+func prepare(desired *unstructured.Unstructured) error {
+	dropNulls(desired.Object)
+	delete(desired.Object, "status")
+	for _, field := range []string{"creationTimestamp", "generation", "selfLink"} {
+		unstructured.RemoveNestedField(desired.Object, "metadata", field)
+	}
+	if isSecret(desired) {
+		storeAsServerWould(desired)
+	}
+	return fingerprint(desired)
+}
+
+func isSecret(obj *unstructured.Unstructured) bool {
+	return obj.GetKind() == "Secret" && obj.GetAPIVersion() == "v1"
+}
+
 func dropNulls(value any) {
 	switch value := value.(type) {
 	case map[string]any:
@@ -99,8 +142,18 @@ func dropNulls(value any) {
 	}
 }
 
-// foldStringData does the server's work beforehand: stringData is never stored, so its drift would not show.
-func foldStringData(secret *unstructured.Unstructured) {
+// storeAsServerWould lets a Secret's values be compared: base64 loses its line
+// breaks, and stringData, which is never stored, becomes data. What is malformed
+// stays, for the server to refuse.
+func storeAsServerWould(secret *unstructured.Unstructured) {
+	data, _ := secret.Object["data"].(map[string]any)
+	for key, value := range data {
+		if text, ok := value.(string); ok {
+			if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+				data[key] = base64.StdEncoding.EncodeToString(decoded)
+			}
+		}
+	}
 	plain, _ := secret.Object["stringData"].(map[string]any)
 	for key, value := range plain {
 		if text, ok := value.(string); ok {
@@ -113,10 +166,10 @@ func foldStringData(secret *unstructured.Unstructured) {
 	}
 }
 
-func fingerprint(desired *unstructured.Unstructured, secret bool) error {
+func fingerprint(desired *unstructured.Unstructured) error {
 	unstructured.RemoveNestedField(desired.Object, "metadata", "annotations", appliedAnnotation)
 	content := desired.Object
-	if data, ok := content["data"].(map[string]any); ok && secret {
+	if data, ok := content["data"].(map[string]any); ok && isSecret(desired) {
 		content = maps.Clone(content)
 		content["data"] = slices.Sorted(maps.Keys(data))
 	}
@@ -127,109 +180,4 @@ func fingerprint(desired *unstructured.Unstructured, secret bool) error {
 	sum := sha256.Sum256(encoded)
 	child(child(desired.Object, "metadata"), "annotations")[appliedAnnotation] = base64.RawURLEncoding.EncodeToString(sum[:15])
 	return nil
-}
-
-func upToDate(live, desired *unstructured.Unstructured, secret bool) bool {
-	if live.GetAnnotations()[appliedAnnotation] != desired.GetAnnotations()[appliedAnnotation] ||
-		secret && desired.Object["data"] != nil && !within(desired.Object["data"], live.Object["data"]) {
-		return false
-	}
-	entries, _, _ := unstructured.NestedFieldNoCopy(live.Object, "metadata", "managedFields")
-	ours, _ := entries.([]any)
-	if len(ours) == 0 {
-		return false
-	}
-	entry, _ := ours[0].(map[string]any)
-	owned, _ := entry["fieldsV1"].(map[string]any)
-
-	// Nobody owns an object's identity.
-	content := maps.Clone(desired.Object)
-	metadata := maps.Clone(child(content, "metadata"))
-	delete(content, "apiVersion")
-	delete(content, "kind")
-	delete(metadata, "name")
-	delete(metadata, "namespace")
-	content["metadata"] = metadata
-	return owns(owned, content, live.Object)
-}
-
-// owns reports whether the field set, in managedFields' notation, covers all of desired.
-func owns(owned map[string]any, desired, live any) bool {
-	if owned == nil {
-		return isEmpty(desired) // an empty map or list need not be recorded
-	}
-	switch desired := desired.(type) {
-	case map[string]any:
-		if len(owned) == 0 {
-			// An atomic map, or one all of whose fields were taken from us.
-			return within(desired, live)
-		}
-		liveMap, _ := live.(map[string]any)
-		for key, value := range desired {
-			field, _ := owned["f:"+key].(map[string]any)
-			if !owns(field, value, liveMap[key]) {
-				return false
-			}
-		}
-	case []any:
-		liveList, _ := live.([]any)
-		for _, item := range desired {
-			if len(owned) > 0 && !ownsItem(owned, item, liveList) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// ownsItem looks for item in an associative list ("k:") or a set ("v:").
-func ownsItem(owned map[string]any, item any, live []any) bool {
-	for notation, fields := range owned {
-		prefix, encoded, _ := strings.Cut(notation, ":")
-		var key any
-		if utiljson.Unmarshal([]byte(encoded), &key) != nil {
-			continue
-		}
-		if prefix == "v" && within(item, key) {
-			return true
-		}
-		if prefix != "k" || !hasKey(item, key) {
-			continue
-		}
-		itemFields, _ := fields.(map[string]any)
-		if i := slices.IndexFunc(live, func(liveItem any) bool { return within(key, liveItem) }); i >= 0 && owns(itemFields, item, live[i]) {
-			return true
-		}
-	}
-	return false
-}
-
-// hasKey allows item to leave out a part of its key, as a port does its protocol.
-func hasKey(item, key any) bool {
-	itemMap, _ := item.(map[string]any)
-	keyMap, _ := key.(map[string]any)
-	for name, value := range keyMap {
-		if stated, ok := itemMap[name]; ok && !within(stated, value) {
-			return false
-		}
-	}
-	return true
-}
-
-// within reports whether whole has all that part has, allowing for the zero values that the server omits.
-func within(part, whole any) bool {
-	switch part := part.(type) {
-	case map[string]any:
-		wholeMap, _ := whole.(map[string]any)
-		for key, value := range part {
-			if !within(value, wholeMap[key]) {
-				return false
-			}
-		}
-		return true
-	case []any:
-		wholeList, _ := whole.([]any)
-		return slices.EqualFunc(part, wholeList, within)
-	}
-	return part == whole || whole == nil && (part == "" || part == false || part == int64(0))
 }

@@ -40,6 +40,30 @@ func TestAnObjectOfSomebodyElseIsNeverOverwritten(t *testing.T) {
 		s.waitReady("patient", "Applied")
 	})
 
+	s.run("an object is taken if it is offered, or a former operator made it for this owner", func(s scene) {
+		s.configMap("offered", `{owner: user1}`)
+		s.app("heir", `{name: offered}`)
+		heir := s.waitReady("heir", "Conflict", "knockon.dev/adopt=heir")
+		s.Patch("ConfigMap", s.key("offered"), `metadata: {annotations: {knockon.dev/adopt: heir}}`)
+		s.WaitField("ConfigMap", s.key("offered"), "data.owner", "heir")
+
+		s.Createf(`
+			apiVersion: v1
+			kind: ConfigMap
+			metadata:
+			  namespace: %s
+			  name: inherited
+			  ownerReferences: [{apiVersion: templates.example.com/v1, kind: App, name: heir, uid: %s}]
+			data: {owner: ansible}`, s.ns, heir.GetUID())
+		s.app("heir", `{name: inherited}`)
+		s.WaitField("ConfigMap", s.key("inherited"), "data.owner", "heir")
+		s.waitReady("heir", "Applied")
+		op.Settle()
+		mark := op.Mark()
+		s.Patch("App", heir.Key(), `metadata: {annotations: {poke: "1"}}`)
+		op.ExpectNoWrites(mark)
+	})
+
 	s.run("an owner made again under its name gets its children again", func(s scene) {
 		s.app("again", `{name: again}`)
 		s.waitReady("again", "Applied")

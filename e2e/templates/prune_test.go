@@ -3,6 +3,7 @@ package templates_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"knockon.dev/knockon/e2e/harness"
@@ -29,13 +30,18 @@ func TestWhenAndForEachChooseTheChildren(t *testing.T) {
 	s.waitConfigMaps("db-", "db-b", "db-c")
 	s.expectUntouched(kept)
 
-	// A copy has the child's labels, but Knockon did not make it.
+	// A copy has the child's labels and owner, but Knockon did not make it.
 	copied := harness.Object{Unstructured: kept.DeepCopy()}
 	copied.Object["metadata"] = map[string]any{"namespace": s.ns, "name": "db-copy"}
 	copied.SetLabels(kept.GetLabels())
+	copied.SetOwnerReferences(kept.GetOwnerReferences())
 	s.Create(copied.String())
 
-	s.app("db", `{shards: []}`)
+	// This also wipes what Knockon has noted on the owner.
+	replace := s.Command("kubectl", "replace", "-f", "-")
+	replace.Stdin = strings.NewReader(`{"apiVersion": "templates.example.com/v1", "kind": "App",
+		"metadata": {"namespace": "` + s.ns + `", "name": "db"}, "spec": {"shards": []}}`)
+	s.Succeeds(s.Run(replace))
 	s.waitReady("db", "Applied")
 	s.waitConfigMaps("db-", "db-copy")
 	s.waitConfigMaps("other-", "other-a")

@@ -1,12 +1,16 @@
 package templates_test
 
-import "testing"
+import (
+	"testing"
+
+	"knockon.dev/knockon/e2e/harness"
+)
 
 // rewritten is full of values that the server fills in, rewrites or drops.
 const rewritten = `
 	apiVersion: apps/v1
 	kind: Deployment
-	metadata: {name: "${metadata.name}", annotations: {}, creationTimestamp: null}
+	metadata: {name: "${metadata.name}", annotations: {}, creationTimestamp: "2020-01-01T00:00:00Z"}
 	spec:
 	  replicas: 0
 	  paused: false
@@ -16,13 +20,17 @@ const rewritten = `
 	    metadata: {labels: {app: web}}
 	    spec:
 	      hostNetwork: false
+	      imagePullSecrets: []
 	      tolerations: [{key: spot, operator: Exists}]
 	      volumes: [{name: settings, configMap: {name: web}}, {name: scratch, emptyDir: {sizeLimit: 1.5Gi}}]
 	      containers:
 	        - name: web
 	          image: web
 	          args: []
-	          env: [{name: EMPTY, value: ""}, {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
+	          env:
+	            - {name: EMPTY, value: ""}
+	            - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+	            - {name: CPUS, valueFrom: {resourceFieldRef: {resource: limits.cpu, divisor: 1}}}
 	          ports: [{containerPort: 80}]
 	          readinessProbe: {httpGet: {port: 80}, initialDelaySeconds: 0}
 	          resources: {requests: {cpu: 0.5, memory: 1024Mi}, limits: {cpu: 1000m}}
@@ -49,6 +57,7 @@ const rewritten = `
 	apiVersion: v1
 	kind: Secret
 	metadata: {name: "${metadata.name}"}
+	data: {wrapped: "d3Jh\ncHBlZA==\n"}
 	stringData: {token: "${spec.token}"}
 	---
 	apiVersion: networking.k8s.io/v1
@@ -81,7 +90,16 @@ func TestNothingIsWrittenAtRestOrAfterARestart(t *testing.T) {
 	mark := op.Mark()
 	s.Patch("App", s.key("web"), `metadata: {annotations: {poke: "1"}}`)
 	s.Patch("Service", s.key("web"), `metadata: {labels: {team: blue}}`)
-	op.ExpectNoWrites(mark)
+	s.Patch("Deployment", s.key("web"), `spec: {template: {spec: {imagePullSecrets: [{name: theirs}]}}}`)
+	op.Settle()
+	if writes := op.Since(mark).Writes().Except("apps/status", "events"); len(writes) > 0 {
+		t.Errorf("want no child written, got:\n%s", writes)
+	}
+	s.WaitFor("Deployment", s.key("web"), func(o harness.Object) error { return o.CheckCondition("Available", "True", "") })
+	s.waitReady("web", "Applied")
+	op.Settle()
+
+	mark = op.Mark()
 	op.Restart()
 	op.ExpectNoWrites(mark)
 
@@ -94,6 +112,8 @@ func TestNothingIsWrittenAtRestOrAfterARestart(t *testing.T) {
 	}
 	s.Patch("Secret", s.key("web"), `stringData: {token: edited}`)
 	s.WaitField("Secret", s.key("web"), "data.token", "dHdv")
+	s.Patch("NetworkPolicy", s.key("web"), `spec: {egress: [{ports: [{port: 22}]}]}`)
+	s.WaitField("NetworkPolicy", s.key("web"), "spec.egress", "")
 }
 
 func TestAnOwnerThatCannotHoldTheStatusDoesNotLoop(t *testing.T) {

@@ -27,9 +27,17 @@ func (e *Entry) Render(s *Scope) ([]*unstructured.Unstructured, error) {
 }
 
 // RenderStatus returns the entry's own status fields, or nil if it has none.
+// A field that comes out as an empty optional is nil, so that its last value can be removed.
 func (e *Entry) RenderStatus(s *Scope) (map[string]any, error) {
 	result, _, err := e.status.eval(s.vars, &expr.Budget{})
 	status, _ := result.(map[string]any)
+	if status != nil {
+		for _, key := range e.status.keys {
+			if _, rendered := status[key]; !rendered {
+				status[key] = nil
+			}
+		}
+	}
 	return status, err
 }
 

@@ -48,7 +48,7 @@ spec:
 		clear(spec["limits"].(map[string]any))
 		clear(spec["camelCase"].([]any))
 	}
-	if status, err := e.RenderStatus(scope); err != nil || !cmp.Equal(status, map[string]any{"size": int64(1)}) {
+	if status, err := e.RenderStatus(scope); err != nil || !cmp.Equal(status, map[string]any{"size": int64(1), "gone": nil}) {
 		t.Errorf("status = %v, %v", status, err)
 	}
 	if diff := cmp.Diff(before, obj); diff != "" {

@@ -1,0 +1,61 @@
+package template
+
+import (
+	"context"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"knockon.dev/knockon/schema"
+)
+
+// kindsAnnotation, followed by the install's name, lists the kinds of which an
+// owner may have children. A kind that has left the templates has no informer,
+// so nothing else would lead to its children.
+const kindsAnnotation = "knockon.dev/child-kinds."
+
+// RecordedKinds returns the kinds of children that the named install has noted on obj.
+func RecordedKinds(install string, obj *unstructured.Unstructured) []schema.KindRef {
+	var kinds []schema.KindRef
+	for text := range strings.SplitSeq(obj.GetAnnotations()[kindsAnnotation+install], ",") {
+		if kind, err := schema.ParseKind(text); err == nil {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+func (r *Rendering) recordedText() string {
+	text, _, _ := unstructured.NestedString(r.owner.Ledger.Object, "metadata", "annotations", kindsAnnotation+r.set.engine.Name)
+	return text
+}
+
+func (r *Rendering) recordedKinds() sets.Set[string] {
+	return sets.New(strings.Split(r.recordedText(), ",")...).Delete("")
+}
+
+func (r *Rendering) renderedKinds() sets.Set[string] {
+	kinds := sets.New[string]()
+	for id := range r.byID {
+		kinds.Insert(id.kind.String())
+	}
+	return kinds
+}
+
+func (r *Rendering) recordKinds(ctx context.Context, kinds sets.Set[string]) error {
+	text := strings.Join(sets.List(kinds), ",")
+	if text == r.recordedText() {
+		return nil
+	}
+	var value any
+	if text != "" {
+		value = text
+	}
+	patch := map[string]any{"metadata": map[string]any{"annotations": map[string]any{kindsAnnotation + r.set.engine.Name: value}}}
+	ledger, err := r.set.engine.Writer.Patch(ctx, r.owner.LedgerWatch, r.owner.Ledger, patch)
+	if err == nil {
+		r.owner.Ledger = ledger
+	}
+	return err
+}

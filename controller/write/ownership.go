@@ -1,0 +1,144 @@
+package write
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// A fieldSet is a tree in the notation of managedFields: "f:" names a field, "k:"
+// an item of an associative list, and "v:" a member of a set. A leaf is empty.
+type fieldSet = map[string]any
+
+// AppliedBy reports whether manager has written obj by server-side apply. Unlike
+// labels and owner references, that does not carry over to a copy of obj.
+func AppliedBy(manager string, obj *unstructured.Unstructured) bool {
+	return appliedFields(manager, obj) != nil
+}
+
+func appliedFields(manager string, obj *unstructured.Unstructured) fieldSet {
+	for _, entry := range managedFields(obj) {
+		if entry["manager"] == manager && entry["operation"] == string(metav1.ManagedFieldsOperationApply) && entry["subresource"] == nil {
+			fields, _ := entry["fieldsV1"].(fieldSet)
+			return fields
+		}
+	}
+	return nil
+}
+
+// holdsWhole reports whether some manager of obj owns the field at path as one value.
+func holdsWhole(obj *unstructured.Unstructured, path []string) bool {
+	return slices.ContainsFunc(managedFields(obj), func(entry map[string]any) bool {
+		field, found, _ := unstructured.NestedFieldNoCopy(entry, append([]string{"fieldsV1"}, path...)...)
+		return found && isEmpty(field)
+	})
+}
+
+// managedFields is GetManagedFields without encoding each field set.
+func managedFields(obj *unstructured.Unstructured) []map[string]any {
+	list, _, _ := unstructured.NestedFieldNoCopy(obj.Object, "metadata", "managedFields")
+	items, _ := list.([]any)
+	entries := make([]map[string]any, len(items))
+	for i, item := range items {
+		entries[i], _ = item.(map[string]any)
+	}
+	return entries
+}
+
+// ownership tells whether an applied configuration is still in force.
+type ownership struct {
+	// takenWhole reports whether another writer owns the field at path as one value.
+	// The cache has only our own fields, so the answer costs a request.
+	takenWhole func(path []string) bool
+}
+
+// covers reports whether owned, our fields at path, includes all of desired.
+func (o ownership) covers(owned fieldSet, desired, live any, path ...string) bool {
+	if owned == nil {
+		// An empty list or map need not be recorded. Items that others add to it are
+		// theirs, but one that is replaced whole, like a selector, has drifted.
+		return isEmpty(desired) && (isEmpty(live) || !o.takenWhole(path))
+	}
+	switch desired := desired.(type) {
+	case map[string]any:
+		if len(owned) == 0 {
+			// An atomic map, or one all of whose fields were taken from us.
+			return within(desired, live)
+		}
+		liveMap, _ := live.(map[string]any)
+		for key, value := range desired {
+			field, _ := owned["f:"+key].(fieldSet)
+			if !o.covers(field, value, liveMap[key], append(path, "f:"+key)...) {
+				return false
+			}
+		}
+	case []any:
+		liveList, _ := live.([]any)
+		for _, item := range desired {
+			if len(owned) > 0 && !o.coversItem(owned, item, liveList, path) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// coversItem looks for item in an associative list or a set.
+func (o ownership) coversItem(owned fieldSet, item any, live []any, path []string) bool {
+	for notation, fields := range owned {
+		prefix, encoded, _ := strings.Cut(notation, ":")
+		var key any
+		if utiljson.Unmarshal([]byte(encoded), &key) != nil {
+			continue
+		}
+		if prefix == "v" && within(item, key) {
+			return true
+		}
+		if prefix != "k" || !hasKey(item, key) {
+			continue
+		}
+		itemFields, _ := fields.(fieldSet)
+		i := slices.IndexFunc(live, func(liveItem any) bool { return within(key, liveItem) })
+		if i >= 0 && o.covers(itemFields, item, live[i], append(path, notation)...) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasKey allows item to leave out a part of its key, as a port does its protocol.
+func hasKey(item, key any) bool {
+	itemMap, _ := item.(map[string]any)
+	keyMap, _ := key.(map[string]any)
+	for name, value := range keyMap {
+		if stated, ok := itemMap[name]; ok && !within(stated, value) {
+			return false
+		}
+	}
+	return true
+}
+
+// within reports whether whole has all that part has, allowing for the zero
+// values that the server omits and the bare numbers that it turns into quantities.
+func within(part, whole any) bool {
+	switch part := part.(type) {
+	case map[string]any:
+		wholeMap, _ := whole.(map[string]any)
+		for key, value := range part {
+			if !within(value, wholeMap[key]) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		wholeList, _ := whole.([]any)
+		return slices.EqualFunc(part, wholeList, within)
+	case int64, float64:
+		return part == whole || whole == nil && part == int64(0) || sameQuantity(fmt.Sprint(part), fmt.Sprint(whole))
+	}
+	return part == whole || whole == nil && (part == "" || part == false)
+}
