@@ -1,12 +1,15 @@
 package stamp
 
 import (
+	"context"
+	"fmt"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
 )
 
@@ -59,19 +62,28 @@ func (b *backups) restore(obj *unstructured.Unstructured) string {
 	return ""
 }
 
-// countRepair returns how many repairs of obj's record, with this one, are over the limit.
-func (b *backups) countRepair(obj *unstructured.Unstructured, now time.Time) int {
-	saved := b.of(obj)
-	if saved == nil {
-		return 0
-	}
-	if now.Sub(saved.repairsSince) > repairPeriod {
-		saved.repairs, saved.repairsSince = 0, now
-	}
-	saved.repairs++
-	return max(0, saved.repairs-maxRepairs)
-}
-
 func (b *backups) forget(key types.NamespacedName) {
 	b.byDependent.Delete(key)
+}
+
+// repair writes a stripped record again, but does not race a writer that strips it each time.
+func (st *stamper) repair(ctx context.Context, obj *unstructured.Unstructured, record string) (*unstructured.Unstructured, error) {
+	st.backups.save(obj, record) // with no change to deliver, it is true even if it stays unwritten
+	saved := st.backups.of(obj)
+	if time.Since(saved.repairsSince) > repairPeriod {
+		saved.repairs, saved.repairsSince = 0, time.Now()
+	}
+	problem := &controller.Problem{Reason: "RecordRemoved", Retry: true, Message: fmt.Sprintf(
+		"Another writer keeps removing %s; have it keep that annotation and label, or changes made while Knockon is down are lost", st.annotation)}
+	if saved.repairs == maxRepairs {
+		return nil, problem
+	}
+	written, err := st.write(ctx, obj, record, map[string]any{})
+	if err != nil {
+		return nil, err
+	}
+	if saved.repairs++; saved.repairs == maxRepairs {
+		st.engine.Writer.Event(obj, true, problem.Reason, problem.Message)
+	}
+	return written, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -141,13 +140,19 @@ func seal(record string) string {
 
 // stamp writes the record, with whatever else is in patch. It sends nothing if there is no news.
 func (st *stamper) stamp(ctx context.Context, obj *unstructured.Unstructured, record string, patch map[string]any) (*unstructured.Unstructured, error) {
-	if patch == nil {
-		if err := st.allowRepair(obj, record); err != nil || st.holds(obj, record) {
-			st.backups.save(obj, record) // with no change to deliver, it is true though unwritten
-			return obj, err
-		}
-		patch = map[string]any{}
+	switch {
+	case patch != nil:
+		return st.write(ctx, obj, record, patch)
+	case st.holds(obj, record):
+		st.backups.save(obj, record)
+		return obj, nil
+	case record != "" && st.stripped(obj) && st.backups.of(obj) != nil:
+		return st.repair(ctx, obj, record)
 	}
+	return st.write(ctx, obj, record, map[string]any{})
+}
+
+func (st *stamper) write(ctx context.Context, obj *unstructured.Unstructured, record string, patch map[string]any) (*unstructured.Unstructured, error) {
 	values := map[string]string{"annotations": record}
 	if st.sealed {
 		values["labels"] = seal(record)
@@ -167,23 +172,6 @@ func (st *stamper) stamp(ctx context.Context, obj *unstructured.Unstructured, re
 		st.backups.save(written, record)
 	}
 	return written, err
-}
-
-// allowRepair keeps us from racing a writer that strips the record each time.
-func (st *stamper) allowRepair(obj *unstructured.Unstructured, record string) error {
-	if record == "" || !st.stripped(obj) {
-		return nil
-	}
-	excess := st.backups.countRepair(obj, time.Now())
-	if excess == 0 {
-		return nil
-	}
-	problem := &controller.Problem{Reason: "RecordRemoved", Retry: true, Message: fmt.Sprintf(
-		"Another writer keeps removing %s; have it keep that annotation and label, or changes made while Knockon is down are lost", st.annotation)}
-	if excess == 1 {
-		st.engine.Writer.Event(obj, true, problem.Reason, problem.Message)
-	}
-	return problem
 }
 
 // warn records a Warning, unless it was the last one for this dependent.

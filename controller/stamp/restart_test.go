@@ -1,0 +1,125 @@
+package stamp
+
+import (
+	"flag"
+	"maps"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"pgregory.net/rapid"
+)
+
+func TestRestartsFollowAModelOfWhatThePodsLastRead(t *testing.T) {
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		must(t, seed.Set("1"))
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t, deployment(`knockon.dev/restart: auto, configmap.reloader.stakater.com/reload: "set-.*"`, `
+			volumes: [{configMap: {name: whole}}, {configMap: {name: keyed, items: [{key: a}]}}]`))
+		w.restarts()
+		name, value := rapid.SampledFrom([]string{"whole", "keyed", "set-1", "set-2", "unused"}), rapid.SampledFrom([]string{"x", "y"})
+		// What counts of each source: as it is now, and as it last was when a pass saw it exist.
+		present, seen := map[string]string{}, map[string]string{}
+
+		t.Repeat(map[string]func(*rapid.T){
+			"write": func(t *rapid.T) {
+				name, a, b := name.Draw(t, "name"), value.Draw(t, "a"), value.Draw(t, "b")
+				w.put(name, map[string]any{"a": a, "b": b})
+				switch name {
+				case "keyed":
+					present[name] = a
+				case "whole", "set-1", "set-2":
+					present[name] = a + b
+				}
+			},
+			"delete": func(t *rapid.T) {
+				name := name.Draw(t, "name")
+				w.remove(name)
+				delete(present, name)
+			},
+			"fail over": func(*rapid.T) { w.start() },
+			"reconcile": func(t *rapid.T) {
+				before := maps.Clone(seen)
+				maps.Copy(seen, present)
+				if got, want := w.pass(), !maps.Equal(before, seen); got != want {
+					t.Fatalf("restarted: %t, from %v to %v", got, before, seen)
+				}
+				if rested := w.workload; w.pass() || w.workload != rested {
+					t.Fatal("a second pass wrote")
+				}
+			},
+		})
+	})
+}
+
+func TestAChangeThatComesWithAStrippedRecord(t *testing.T) {
+	const key = "knockon.dev/restart-record.knockon"
+	for name, tc := range map[string]struct {
+		strip [][]string
+		want  bool
+	}{
+		"arrives without the annotation":         {[][]string{{"metadata", "annotations", key}}, true},
+		"arrives without the labels":             {[][]string{{"metadata", "labels"}}, true},
+		"is left to the rollout of a lost stamp": {[][]string{{"metadata", "annotations", key}, restartedAtPath}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, deployment("knockon.dev/restart-on: configmap/settings", ""))
+			w.restarts()
+			w.put("settings", map[string]any{"a": "one"})
+			w.pass()
+			for _, path := range tc.strip {
+				unstructured.RemoveNestedField(w.workload.Object, path...)
+			}
+			w.put("settings", map[string]any{"a": "two"})
+			if got := w.pass(); got != tc.want {
+				t.Errorf("restarted: %t, want %t", got, tc.want)
+			}
+		})
+	}
+}
+
+func TestAWorkloadWithNoTemplateIsLeftAlone(t *testing.T) {
+	w := newWorld(t, deployment("knockon.dev/restart-on: configmap/settings", ""))
+	unstructured.RemoveNestedField(w.workload.Object, "spec", "template")
+	w.restarts()
+	if w.put("settings", map[string]any{"a": "one"}); w.restarts() {
+		t.Error("it was given a template")
+	}
+}
+
+func TestTheDelayWaitsForRestButNotForEver(t *testing.T) {
+	r := &restarter{options: Options{Delay: time.Second}}
+	began := time.Unix(0, 0)
+	for _, step := range []struct {
+		at     time.Duration
+		record string
+		want   time.Duration
+	}{
+		{0, "a", time.Second},
+		{400 * time.Millisecond, "a", 600 * time.Millisecond},
+		{500 * time.Millisecond, "b", time.Second},
+		{9500 * time.Millisecond, "c", 500 * time.Millisecond},
+		{10 * time.Second, "d", 0},
+	} {
+		if got := r.delay(types.NamespacedName{}, step.record, began.Add(step.at)); got != step.want {
+			t.Errorf("at %s it waits %s, want %s", step.at, got, step.want)
+		}
+	}
+}
+
+func TestRepairsOfAStrippedRecordAreLimited(t *testing.T) {
+	w := newWorld(t, deployment("knockon.dev/restart-on: configmap/settings", ""))
+	w.restarts()
+	for range maxRepairs {
+		w.workload.SetLabels(nil)
+		if w.pass(); len(w.workload.GetLabels()) == 0 {
+			t.Fatal("the seal was not repaired")
+		}
+	}
+	w.workload.SetLabels(nil)
+	if err := w.reconcile(); err == nil || len(w.workload.GetLabels()) > 0 {
+		t.Errorf("want no more repairs and an error, got the labels %v and %v", w.workload.GetLabels(), err)
+	}
+}
