@@ -1,10 +1,21 @@
 package restarts_test
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func (a *app) undo() {
 	a.t.Helper()
 	a.Succeeds(a.Kubectl("rollout", "undo", "deployment/"+a.name, "--namespace", a.namespace))
+}
+
+// send gives the workload to a kubectl command.
+func (a *app) send(w workload, args ...string) {
+	a.t.Helper()
+	cmd := a.Command("kubectl", append(args, "--filename=-")...)
+	cmd.Stdin = strings.NewReader(strings.ReplaceAll(a.manifest(w), "\t", ""))
+	a.Succeeds(a.Run(cmd))
 }
 
 func (a *app) wantRestartedAt(want string) {
@@ -58,16 +69,36 @@ func TestKnockonDoesNotFightOtherWriters(t *testing.T) {
 			a.wantRestartedAt("")
 			a.wantStillFollowing(1)
 		},
+		"a replace rolls by itself, and no further": func(a *app) {
+			restartedOnce(a)
+			a.send(usual, "replace")
+			a.waitRecord("Deployment", "")
+			a.wantRollouts(1)
+			a.wantRestartedAt("")
+		},
+		"a writer that strips the record each time is not raced, and hides no change": func(a *app) {
+			a.enrol(usual)
+			const stripLabels, seal = "metadata: {labels: null}", `metadata.labels.knockon\.dev/restart-record\.knockon`
+			sealed := a.Get("Deployment", a.key).Field(seal)
+			for range 5 {
+				a.patch("Deployment", stripLabels)
+				a.WaitField("Deployment", a.key, seal, sealed)
+			}
+			a.waitEvent("Warning", "RecordRemoved", recordKey)
+			a.patch("Deployment", stripLabels)
+			a.wantStillFollowing(0)
+		},
 		"a damaged record is made anew": func(a *app) {
 			a.enrol(usual)
 			a.patch("Deployment", "metadata: {annotations: {"+recordKey+": nonsense}}")
 			a.waitRecord("Deployment", "nonsense")
 			a.wantStillFollowing(0)
 		},
-		"applying the same manifest again keeps the stamp": func(a *app) {
+		"a server-side or three-way apply keeps the stamp": func(a *app) {
 			restartedOnce(a)
 			first := a.waitRestartedAt("Deployment", "")
 			a.deploy(usual)
+			a.send(usual, "apply")
 			a.wantRollouts(1)
 			a.wantRestartedAt(first)
 		},

@@ -87,24 +87,22 @@ func TestLosingTheDigestKeyRestartsNothing(t *testing.T) {
 	a.wantRollouts(3)
 }
 
-func TestUnreadableSecretsAreNotTakenForChanged(t *testing.T) {
+func TestAnUnreadableKindLosesNoChangeAndHoldsUpNoOther(t *testing.T) {
 	s := newSite(t).start("--restarts")
 	a := s.app("api")
 	a.enrol(usual)
 
-	s.op.Options.EditRules, s.op.Options.NoWait = harness.Forbid("secrets", "list", "watch"), true
-	mark := s.op.Mark()
+	s.op.Options.EditRules, s.op.Options.NoWait = harness.Forbid("configmaps"), true
 	s.op.Restart()
-	s.op.WaitLog("Secret", "forbidden")
+	s.op.WaitLog("ConfigMap", "forbidden")
 	a.edit("Secret", "a")
-	a.wantRollouts(0)
-	if patches := s.op.Since(mark).Writes().On("deployments"); len(patches) > 0 {
-		t.Errorf("want the record left alone, got:\n%s", patches)
-	}
+	a.wantRollouts(1)
+	a.edit("ConfigMap", "a")
+	a.wantRollouts(1)
 
 	s.op.Options.EditRules, s.op.Options.NoWait = nil, false
 	s.op.Restart()
-	a.wantRollouts(1)
+	a.wantRollouts(2)
 }
 
 func TestTwoInstallsKeepTheirOwnRecords(t *testing.T) {

@@ -125,6 +125,11 @@ func TestACustomResourceNamesTheSources(t *testing.T) {
 			a.editNamed("Secret", "$app-b", "a")
 			a.wantRollouts(1)
 		},
+		"a bad name gets a Warning, and the other dependency counts": func(a *app) {
+			named(a, "settings: $app, providers: [{secret: kube-system/token}]")
+			a.waitEvent("Warning", "RenderFailed", "not a valid name")
+			a.wantStillFollowing(0)
+		},
 		"a deleted resource names nothing": func(a *app) {
 			named(a, "settings: $app, providers: []")
 			a.Delete("Gateway.example.com", a.key)
@@ -141,6 +146,24 @@ func TestACustomResourceNamesTheSources(t *testing.T) {
 
 	if writes := s.op.Since(mark).Writes(); slices.ContainsFunc(writes, func(r harness.Request) bool { return r.Resource == "gateways" }) {
 		t.Errorf("want the custom resources left alone, got:\n%s", writes)
+	}
+}
+
+func TestASourceCanNameItsOwnTarget(t *testing.T) {
+	s := newSite(t)
+	s.start(s.config(`- {kind: ConfigMap, namespace: $ns, restart: [{kind: Deployment, name: "${metadata.name}"}]}`))
+	a, bystander := s.app("api"), s.app("bystander")
+	bystander.deploy(workload{})
+	a.deploy(workload{})
+	a.recording(a.sources)
+	a.wantStillFollowing(0)
+
+	s.Delete("ConfigMap", a.key)
+	a.wantRollouts(1)
+	a.source("ConfigMap", "$app") // without the edit
+	a.wantRollouts(2)
+	if record := bystander.record(); record != "" {
+		t.Errorf("a workload that nothing names has the record %s", record)
 	}
 }
 

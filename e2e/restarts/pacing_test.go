@@ -2,6 +2,7 @@ package restarts_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -199,6 +200,38 @@ func TestAStuckRolloutFreesItsPlaceAfterTheTimeout(t *testing.T) {
 	if gap := s.parseTime(second).Sub(s.parseTime(first)).Abs(); gap < timeout {
 		t.Errorf("the second restart came %s after the first, which was stuck; want at least %s", gap, timeout)
 	}
+}
+
+func TestARefusedRestartWarnsAndIsRetried(t *testing.T) {
+	s := newSite(t).start("--restarts", "--max-concurrent-restarts=1")
+	frozen, other := s.app("frozen"), s.app("other")
+	frozen.enrol(usual)
+	other.enrol(usual)
+	frozen.apply(`
+		apiVersion: admissionregistration.k8s.io/v1
+		kind: ValidatingAdmissionPolicy
+		metadata: {name: $ns}
+		spec:
+		  matchConstraints:
+		    resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments], resourceNames: [$app]}]
+		  validations: [{expression: "false", message: change freeze}]
+		---
+		apiVersion: admissionregistration.k8s.io/v1
+		kind: ValidatingAdmissionPolicyBinding
+		metadata: {name: $ns}
+		spec: {policyName: $ns, validationActions: [Deny]}`)
+	s.Eventually(func() error {
+		if _, err := s.Cluster.Patch(t.Context(), "Deployment", frozen.key, "metadata: {labels: {probe: sent}}"); err == nil {
+			return errors.New("the policy is not in force")
+		}
+		return nil
+	})
+
+	frozen.edit("ConfigMap", "a")
+	frozen.waitEvent("Warning", "RestartFailed", "change freeze")
+	other.wantStillFollowing(0)
+	s.Delete("ValidatingAdmissionPolicyBinding", s.namespace)
+	frozen.wantRollouts(1)
 }
 
 func TestACapOfZeroIsNoCap(t *testing.T) {
