@@ -37,7 +37,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl knockon"}
 	}
-	root.AddCommand(runCommand(), manifestsCommand(), importCommand(), renderCommand(), versionCommand())
+	root.AddCommand(runCommand(), manifestsCommand(), planCommand(), whyCommand(), importCommand(), renderCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -1,0 +1,89 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	apischema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/controller/write"
+)
+
+// An ID names an object, at whatever version.
+type ID struct {
+	apischema.GroupKind
+	Key types.NamespacedName
+}
+
+// IDOf returns the ID of obj.
+func IDOf(obj *unstructured.Unstructured) ID {
+	return ID{GroupKind: obj.GroupVersionKind().GroupKind(), Key: watch.KeyOf(obj)}
+}
+
+// A Forecast is what the operator would do for one object.
+type Forecast struct {
+	Visit
+	Object *unstructured.Unstructured
+	// Writes are in order, and leave out those to the object's own status.
+	Writes []write.Change
+	// Problem is why the object would not be Ready, or get a Warning. It
+	// supposes that the server accepts every write.
+	Problem *Problem
+}
+
+// A Preview attributes withheld writes to the passes that made them.
+type Preview struct {
+	// Writer is for the engine that is to be surveyed.
+	Writer *write.Client
+
+	writes  []write.Change
+	warning *Problem
+}
+
+// NewPreview returns a Preview of the install of that name.
+func NewPreview(name string) *Preview {
+	p := &Preview{}
+	p.Writer = write.NewPreview(name, func(change write.Change) { p.writes = append(p.writes, change) })
+	p.Writer.Overhear(func(reason, message string) { p.warning = &Problem{Reason: reason, Message: message} })
+	return p
+}
+
+// Survey returns a Forecast for each object of each of the engine's reconcilers.
+func (p *Preview) Survey(ctx context.Context, engine *Engine) ([]Forecast, error) {
+	var forecasts []Forecast
+	for visit := range engine.Survey(ctx) {
+		obj, err := visit.Loop.Objects.Metadata().Get(ctx, visit.Key.Namespace, visit.Key.Name)
+		if err := cmp.Or(ctx.Err(), err); err != nil {
+			return nil, err
+		}
+		forecasts = append(forecasts, p.conclude(visit, obj))
+		p.writes, p.warning = nil, nil
+	}
+	return forecasts, nil
+}
+
+func (p *Preview) conclude(visit Visit, obj *unstructured.Unstructured) Forecast {
+	f := Forecast{Visit: visit, Object: obj, Problem: p.warning}
+	final := obj
+	for _, change := range p.writes {
+		own := change.Before != nil && change.After != nil && IDOf(change.After) == IDOf(obj)
+		if own && !reflect.DeepEqual(change.Before.Object["status"], change.After.Object["status"]) {
+			final = change.After
+		} else {
+			f.Writes = append(f.Writes, change)
+		}
+	}
+	switch ready := write.ConditionOf(final, write.Ready); {
+	case f.Problem != nil:
+	case ready.Status == metav1.ConditionFalse && visit.Loop.Objects.Spec().WritesStatus:
+		f.Problem = &Problem{Reason: ready.Reason, Message: ready.Message}
+	case visit.Err != nil:
+		f.Problem = &Problem{Reason: NotReady(visit.Err).Reason, Message: visit.Err.Error()}
+	}
+	return f
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/metrics"
+	"knockon.dev/knockon/controller/stamp"
+	"knockon.dev/knockon/internal/plan"
+	"knockon.dev/knockon/internal/style"
+)
+
+func planCommand() *cobra.Command {
+	var failOverLimit bool
+	cmd := &cobra.Command{
+		Use:   "plan -f FILE...",
+		Short: "Show what applying these quotas and definitions would change",
+		Long: "Show what applying quotas and definitions would change: limits, access and objects, and which projects\n" +
+			"already use more than a new limit. Give the flags that the operator runs with. Nothing is written.",
+		Example: "  knockon plan -f small.yaml\n  knockon plan -f projects/ --fail-over-limit -o json",
+	}
+	files, output := addFiles(cmd), addOutput(cmd, "text", "json")
+	cmd.Flags().BoolVar(&failOverLimit, "fail-over-limit", false, "exit 1 if a project already uses more than a new limit")
+
+	return withConfig(cmd, func(cmd *cobra.Command, args []string, c *config) error {
+		if !c.projects {
+			return usageError{errors.New("plan is about projects, which these flags turn off; give --projects")}
+		}
+		objects, err := files.read(cmd.InOrStdin(), args)
+		if err != nil {
+			return err
+		}
+		clients, err := c.connect()
+		if err != nil {
+			return err
+		}
+		// The other reconcilers would only call for more rights.
+		c.templates, c.stamp = nil, stamp.Options{}
+		preview := controller.NewPreview(c.flags.name)
+		planner := plan.Planner{Engine: c.newEngine(clients, preview.Writer, metrics.New()), Preview: preview, Project: c.project, Clients: clients}
+		result, err := planner.Plan(cmd.Context(), objects)
+		if err != nil {
+			return err
+		}
+
+		if len(result.Ignored) > 0 {
+			cmd.PrintErrln("Warning: left out of the plan, as neither quota nor definition:", style.Line(style.Fold(result.Ignored, 5)))
+		}
+		if out := cmd.OutOrStdout(); output.name == "json" {
+			err = writeJSON(out, result)
+		} else {
+			_, err = io.WriteString(out, result.Text(painterFor(out)))
+		}
+		if failOverLimit {
+			err = errors.Join(err, result.OverLimit())
+		}
+		return errors.Join(err, result.Invalid())
+	})
+}
+
+// A format is the value of -o.
+type format struct {
+	name    string
+	choices []string
+}
+
+// addOutput offers the given formats, the first by default.
+func addOutput(cmd *cobra.Command, choices ...string) *format {
+	f := &format{name: choices[0], choices: choices}
+	cmd.Flags().VarP(f, "output", "o", "`FORMAT` is one of "+strings.Join(choices, ", "))
+	return f
+}
+
+func (f *format) String() string { return f.name }
+func (f *format) Type() string   { return "string" }
+
+func (f *format) Set(name string) error {
+	if !slices.Contains(f.choices, name) {
+		return fmt.Errorf("want one of %s", strings.Join(f.choices, ", "))
+	}
+	f.name = name
+	return nil
+}
+
+func writeJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func painterFor(out io.Writer) style.Painter {
+	return style.Painter(isTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb")
+}

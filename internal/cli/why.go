@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/metrics"
+	"knockon.dev/knockon/internal/style"
+	"knockon.dev/knockon/internal/why"
+	"knockon.dev/knockon/schema"
+)
+
+func whyCommand() *cobra.Command {
+	var target why.Target
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "why KIND/NAME",
+		Short: "Show what an object depends on and what depends on it",
+		Long: "Show what an object depends on and what depends on it, each with its state, problems first.\n" +
+			"Give the flags that the operator runs with. Nothing is written.",
+		Example: "  knockon why projectquota/small\n  knockon why secret/tls -n shop --restarts -o mermaid",
+		Args: func(_ *cobra.Command, args []string) (err error) {
+			target.Kind, target.Name, err = parseTarget(args)
+			return err
+		},
+	}
+	output := addOutput(cmd, "text", "json", "mermaid")
+	cmd.Flags().StringVarP(&target.Namespace, "namespace", "n", "", "the object's `NAMESPACE` (default: that of the kubeconfig context)")
+	cmd.Flags().BoolVar(&all, "all", false, "fold nothing")
+
+	return withConfig(cmd, func(cmd *cobra.Command, _ []string, c *config) error {
+		clients, err := c.connect()
+		if err != nil {
+			return err
+		}
+		if target.Namespace == "" {
+			if target.Namespace, _, err = c.kubeconfig().Namespace(); err != nil {
+				return usageError{fmt.Errorf("reading the kubeconfig: %w", err)}
+			}
+		}
+		// A restart that is due is to show as such, not wait for its turn.
+		c.stamp.Delay, c.stamp.MaxRollouts = 0, 0
+		preview := controller.NewPreview(c.flags.name)
+		inquiry := why.Inquiry{Engine: c.newEngine(clients, preview.Writer, metrics.New()), Preview: preview, Project: c.project, StateNamespace: c.flags.stateNamespace}
+		tree, warnings, err := inquiry.Explain(cmd.Context(), target)
+		for _, warning := range warnings {
+			cmd.PrintErrln("Warning:", style.Line(warning))
+		}
+		if err != nil {
+			return err
+		}
+
+		out := cmd.OutOrStdout()
+		if output.name == "json" {
+			return writeJSON(out, tree)
+		}
+		if !all {
+			tree = tree.Folded()
+		}
+		if output.name == "mermaid" {
+			_, err = io.WriteString(out, tree.Mermaid())
+		} else {
+			_, err = io.WriteString(out, tree.Text(painterFor(out)))
+		}
+		return err
+	})
+}
+
+// parseTarget reads KIND/NAME or, as kubectl also does, KIND NAME. A kind may have slashes of its own.
+func parseTarget(args []string) (schema.KindRef, string, error) {
+	text := strings.Join(args, "/")
+	slash := strings.LastIndex(text, "/")
+	if len(args) > 2 || slash < 0 || slash == len(text)-1 {
+		return schema.KindRef{}, "", errors.New("give one object as KIND/NAME, such as projectquota/small")
+	}
+	kind, err := schema.ParseKind(text[:slash])
+	return kind, text[slash+1:], err
+}

@@ -1,0 +1,160 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"knockon.dev/knockon/schema"
+)
+
+const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// applied returns what kubectl apply would make of live, which is nil if absent.
+// A dry run would tell, but needs the right to write.
+func applied(live, written *unstructured.Unstructured) *unstructured.Unstructured {
+	if live == nil {
+		live = &unstructured.Unstructured{}
+		live.SetGroupVersionKind(written.GroupVersionKind())
+		live.SetName(written.GetName())
+		live.SetUID(types.UID("planned-" + written.GetName()))
+	}
+	result := &unstructured.Unstructured{Object: merge(live.Object, appliedBefore(live), authored(written))}
+	result = result.DeepCopy()
+	result.SetManagedFields(nil)
+
+	was, _ := schema.Content.Get(live.Object)
+	if is, _ := schema.Content.Get(result.Object); !reflect.DeepEqual(was, is) {
+		result.SetGeneration(live.GetGeneration() + 1)
+	}
+	return result
+}
+
+// authored returns the part of obj that a file sets: neither its identity nor what the cluster adds.
+func authored(obj *unstructured.Unstructured) map[string]any {
+	part := maps.Clone(obj.Object)
+	maps.DeleteFunc(part, func(key string, _ any) bool { return key == "apiVersion" || key == "kind" || key == "status" })
+	metadata := asMap(part["metadata"])
+	annotations := maps.Clone(asMap(metadata["annotations"]))
+	delete(annotations, lastApplied)
+	part["metadata"] = map[string]any{"labels": asMap(metadata["labels"]), "annotations": annotations}
+	return part
+}
+
+// appliedBefore returns the fields that an earlier file set, which go if this one omits them.
+// Without kubectl's own record, the file is taken to be the whole spec.
+func appliedBefore(live *unstructured.Unstructured) map[string]any {
+	var recorded map[string]any
+	if json.Unmarshal([]byte(live.GetAnnotations()[lastApplied]), &recorded) == nil && recorded != nil {
+		return authored(&unstructured.Unstructured{Object: recorded})
+	}
+	before := authored(live)
+	metadata := asMap(before["metadata"])
+	for field, pairs := range metadata {
+		kept := maps.Clone(asMap(pairs))
+		maps.DeleteFunc(kept, func(key string, _ any) bool { return !appliedOnServer(live, field, key) })
+		metadata[field] = kept
+	}
+	return before
+}
+
+// appliedOnServer reports whether a label or annotation came from a server-side apply.
+func appliedOnServer(live *unstructured.Unstructured, field, key string) bool {
+	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		var owned map[string]any
+		if entry.Operation != metav1.ManagedFieldsOperationApply || entry.FieldsV1 == nil {
+			return false
+		}
+		encoded, err := entry.FieldsV1.MarshalJSON()
+		return err == nil && json.Unmarshal(encoded, &owned) == nil && asMap(asMap(owned["f:metadata"])["f:"+field])["f:"+key] != nil
+	})
+}
+
+// merge lays written over live, less what only before had. Lists are replaced whole.
+func merge(live, before, written map[string]any) map[string]any {
+	result := map[string]any{}
+	maps.Copy(result, live)
+	maps.DeleteFunc(result, func(key string, _ any) bool {
+		_, wasSet := before[key]
+		_, isSet := written[key]
+		return wasSet && !isSet
+	})
+	for key, value := range written {
+		switch value := value.(type) {
+		case nil:
+			delete(result, key)
+		case map[string]any:
+			// Labels and annotations that a file lacks come as a nil map, which adds no empty one.
+			if result[key] = merge(asMap(live[key]), asMap(before[key]), value); value == nil && len(asMap(result[key])) == 0 {
+				delete(result, key)
+			}
+		default:
+			result[key] = value
+		}
+	}
+	return result
+}
+
+// unknownFields returns the paths in obj for which shape has no place, sorted.
+func unknownFields(shape *schema.Shape, obj *unstructured.Unstructured) []string {
+	var unknown []string
+	for key, value := range authored(obj) {
+		kept, _ := shape.Prune(key, value)
+		switch {
+		case key == "metadata":
+		case !shape.Has(schema.NewPath(key)):
+			unknown = append(unknown, key)
+		default:
+			unknown = append(unknown, dropped(key, value, kept)...)
+		}
+	}
+	slices.Sort(unknown)
+	return unknown
+}
+
+// dropped returns the paths below path that value has and kept has not.
+func dropped(path string, value, kept any) []string {
+	var paths []string
+	for key, inner := range asMap(value) {
+		if keptInner, found := asMap(kept)[key]; found {
+			paths = append(paths, dropped(path+"."+key, inner, keptInner)...)
+		} else if inner != nil {
+			paths = append(paths, path+"."+key)
+		}
+	}
+	items, _ := value.([]any)
+	keptItems, _ := kept.([]any)
+	for i := range min(len(items), len(keptItems)) {
+		paths = append(paths, dropped(fmt.Sprintf("%s[%d]", path, i), items[i], keptItems[i])...)
+	}
+	return paths
+}
+
+// changedFields returns the deepest paths at which two objects differ, sorted.
+func changedFields(before, after map[string]any, at ...string) []string {
+	var fields []string
+	for _, key := range sets.List(sets.KeySet(before).Union(sets.KeySet(after))) {
+		path := append(slices.Clip(at), key)
+		_, wasMap := before[key].(map[string]any)
+		_, isMap := after[key].(map[string]any)
+		switch {
+		case wasMap && isMap, len(asMap(before[key]))+len(asMap(after[key])) > 0:
+			fields = append(fields, changedFields(asMap(before[key]), asMap(after[key]), path...)...)
+		case !reflect.DeepEqual(before[key], after[key]):
+			fields = append(fields, schema.NewPath(path...).String())
+		}
+	}
+	return fields
+}
+
+func asMap(value any) map[string]any {
+	m, _ := value.(map[string]any)
+	return m
+}

@@ -1,0 +1,111 @@
+package why
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"knockon.dev/knockon/controller/health"
+	"knockon.dev/knockon/controller/template"
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/controller/write"
+)
+
+// States beside the reasons of Ready conditions.
+const (
+	stateExists   = "Exists"
+	stateMissing  = "Missing"
+	stateNoMatch  = "NoMatch"
+	stateUnknown  = "Unknown"
+	stateOverdue  = "Overdue"
+	stateNotReady = "NotReady"
+)
+
+// A Status is how an object is doing.
+type Status struct {
+	// State is the reason of its Ready condition, or one of a few words of our own.
+	State   string `json:"state"`
+	Message string `json:"message,omitempty"`
+	Problem bool   `json:"problem"`
+}
+
+// status trusts the running operator first: only it can see a write refused.
+func (v *vertex) status() Status {
+	switch {
+	case v.object != nil:
+	case v.unread != "":
+		return Status{stateUnknown, v.unread, true}
+	case v.set:
+		return Status{State: stateNoMatch}
+	case v.overdue != "":
+		return Status{stateMissing, "Knockon has yet to create it", true}
+	default:
+		return Status{State: stateMissing, Problem: v.awaited()}
+	}
+
+	ready := write.ConditionOf(v.object, write.Ready)
+	current := ready.ObservedGeneration == 0 || ready.ObservedGeneration >= v.object.GetGeneration()
+	switch awaited := health.Awaited(v.object); {
+	case ready.Status == metav1.ConditionFalse && current:
+		return Status{cmp.Or(ready.Reason, stateNotReady), ready.Message, true}
+	case v.problem != nil && v.problem.Reason != template.ReasonProgressing:
+		return Status{v.problem.Reason, v.problem.Message, true}
+	case v.overdue != "":
+		return Status{stateOverdue, "Knockon has yet to " + v.overdue + " it", true}
+	case awaited != "":
+		return Status{stateNotReady, awaited, true}
+	}
+	return Status{State: cmp.Or(ready.Reason, stateExists), Message: lastStamp(v.object)}
+}
+
+// awaited tells a missing object that holds something up from one that is optional.
+func (v *vertex) awaited() bool {
+	for dependent := range v.dependents {
+		if dependent.problem != nil && mentions(dependent.problem.Message, v.id.Key.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// lastStamp says when Knockon last touched or restarted obj, if ever.
+func lastStamp(obj *unstructured.Unstructured) string {
+	if at, _, _ := unstructured.NestedString(obj.Object, "spec", "template", "metadata", "annotations", "knockon.dev/restarted-at"); at != "" {
+		return "last restarted at " + toSeconds(at)
+	}
+	if annotations := obj.GetAnnotations(); annotations["knockon.dev/triggered-at"] != "" {
+		return "last triggered at " + toSeconds(annotations["knockon.dev/triggered-at"]) + " by " + annotations["knockon.dev/triggered-by"]
+	}
+	return ""
+}
+
+func toSeconds(timestamp string) string {
+	if at, err := time.Parse(time.RFC3339Nano, timestamp); err == nil {
+		return at.Format(time.RFC3339)
+	}
+	return timestamp
+}
+
+func mentions(message, name string) bool {
+	return slices.Contains(strings.FieldsFunc(message, func(r rune) bool { return strings.ContainsRune(" /:;,", r) }), name)
+}
+
+func verbOf(change write.Change) string {
+	switch {
+	case change.Before == nil:
+		return "create"
+	case change.After == nil:
+		return "delete"
+	}
+	return "update"
+}
+
+// onlyWeCannotRead reports whether a pass failed for the user's lack of rights, which says nothing of the operator.
+func onlyWeCannotRead(err error) bool {
+	return watch.StateOf(err) == watch.Forbidden || apierrors.IsForbidden(err)
+}

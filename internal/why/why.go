@@ -1,0 +1,93 @@
+// Package why shows an object among those that it depends on and those that depend on it.
+//
+// It runs every reconciler once over a snapshot, with its writes withheld. What
+// a pass reads is what the object depends on; what it would write is overdue.
+package why
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/project"
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/schema"
+)
+
+// A Target is the object asked about. Namespace is ignored for a cluster-scoped kind.
+type Target struct {
+	Kind            schema.KindRef
+	Namespace, Name string
+}
+
+// An Inquiry answers for one operator.
+type Inquiry struct {
+	// Engine has Preview's writer.
+	Engine         *controller.Engine
+	Preview        *controller.Preview
+	Project        project.Options
+	StateNamespace string
+}
+
+// Explain returns the tree around target, and warnings about what it may lack.
+func (q *Inquiry) Explain(ctx context.Context, target Target) (*Node, []string, error) {
+	g := newGraph(q)
+	id, err := g.addTarget(ctx, target)
+	if err != nil {
+		return nil, nil, err
+	}
+	q.Engine.Watches.Snapshot(ctx)
+	forecasts, err := q.Preview.Survey(ctx, q.Engine)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, f := range forecasts {
+		g.add(ctx, f)
+	}
+
+	tree, warnings := g.tree(id), q.unreadKinds()
+	if len(tree.DependsOn)+len(tree.Dependents) == 0 {
+		if tree.State == stateMissing {
+			return nil, warnings, fmt.Errorf("%s does not exist, and nothing waits for it", tree.title())
+		}
+		warnings = append(warnings, "nothing is linked to it under these flags; give those that the operator runs with, such as --config or --restarts")
+	}
+	return tree, warnings, nil
+}
+
+// addTarget reads the target by itself, as no reconciler need watch its kind.
+func (g *graph) addTarget(ctx context.Context, target Target) (controller.ID, error) {
+	w := g.Engine.Watches.Glimpse(ctx, watch.Spec{
+		Kind: target.Kind, Namespaces: []string{target.Namespace}, Names: []string{target.Name}, Content: controller.ContentFor(target.Kind, nil, nil),
+	})
+	resource, err := w.Resource()
+	if err != nil {
+		return controller.ID{}, fmt.Errorf("kind %s: %s", target.Kind, whyUnread(w))
+	}
+	id := controller.ID{GroupKind: resource.GVK().GroupKind(), Key: types.NamespacedName{Name: target.Name}}
+	if resource.Namespaced {
+		id.Key.Namespace = target.Namespace
+	}
+	g.vertex(id).object, err = w.Get(ctx, id.Key.Namespace, id.Key.Name)
+	return id, err
+}
+
+func (q *Inquiry) unreadKinds() []string {
+	var warnings []string
+	for _, w := range q.Engine.Watches.All() {
+		spec := w.Spec()
+		if w.State() != watch.Synced && (w.State() != watch.Absent || !spec.Optional) && !slices.Equal(spec.Names, []string{q.digestKey().Name}) {
+			warnings = append(warnings, fmt.Sprintf("links through kind %s may be missing: %s", spec.Kind, whyUnread(w)))
+		}
+	}
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
+}
+
+// digestKey names the operator's own Secret, which every restart reads and no user chose.
+func (q *Inquiry) digestKey() types.NamespacedName {
+	return types.NamespacedName{Namespace: q.StateNamespace, Name: q.Engine.Name + "-digest-key"}
+}
