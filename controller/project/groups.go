@@ -29,7 +29,7 @@ func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd 
 
 	use.held, use.known = usersOf(live), true
 	if live != nil && !p.mayWriteGroup(live) {
-		if len(l.users) == 0 || p.listsGroup(use.name) {
+		if !l.wantsGroup() || p.listsGroup(use.name) {
 			return use, nil
 		}
 		return use, controller.Problemf(reasonGroupConflict,
@@ -39,7 +39,7 @@ func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd 
 
 	var users []any
 	for _, user := range l.users {
-		if mayAdd || slices.Contains(use.held, user) {
+		if mayAdd && fitsGroup(user) || !mayAdd && slices.Contains(use.held, user) {
 			users = append(users, user)
 		}
 	}
@@ -66,10 +66,10 @@ func (p *pass) listsGroup(name string) bool {
 // the Group is to lose access: then the binding must stop naming it.
 func (p *pass) unknownGroup(l level, use groupUse, bound []subject, cause error) (groupUse, error) {
 	if !slices.Contains(bound, groupSubject(use.name)) {
-		if len(l.users) == 0 {
+		if !l.wantsGroup() {
 			return use, nil
 		}
-		use.withheld = !slices.ContainsFunc(bound, func(s subject) bool { return s.user() != "" })
+		use.withheld = !slices.ContainsFunc(bound, func(s subject) bool { return s.kind == "User" && fitsGroup(s.name) })
 		return use, cause
 	}
 	last, known := p.groups.LastKnown("", use.name)
@@ -79,7 +79,7 @@ func (p *pass) unknownGroup(l level, use groupUse, bound []subject, cause error)
 	} else {
 		use.usable = p.revokedThisGeneration()
 	}
-	use.usable = use.usable && len(l.users) > 0
+	use.usable = use.usable && l.wantsGroup()
 	return use, cause
 }
 

@@ -2,6 +2,7 @@ package project
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -39,13 +40,21 @@ type groupUse struct {
 	known bool
 }
 
+// fitsGroup is false for the names that OpenShift refuses in a Group, such as a
+// ServiceAccount's. Those users are always bound directly.
+func fitsGroup(user string) bool { return !strings.ContainsAny(user, ":/%") }
+
+// wantsGroup reports whether the level has anybody to put in a Group.
+func (l level) wantsGroup() bool { return slices.ContainsFunc(l.users, fitsGroup) }
+
 // granted returns the subjects of the level's binding.
 func (l level) granted(group groupUse) []subject {
 	var subjects []subject
 	if group.usable {
 		subjects = append(subjects, groupSubject(group.name))
-	} else if !group.withheld {
-		for _, user := range l.users {
+	}
+	for _, user := range l.users {
+		if !fitsGroup(user) || !group.usable && !group.withheld {
 			subjects = append(subjects, userSubject(user))
 		}
 	}
@@ -68,7 +77,8 @@ func (l level) remaining(group groupUse, current []subject) []subject {
 	})
 	if slices.Contains(current, own) && !slices.Contains(subjects, own) {
 		for _, user := range l.users {
-			if (!group.known || slices.Contains(group.held, user)) && !slices.Contains(subjects, userSubject(user)) {
+			wasIn := slices.Contains(group.held, user) || !group.known && fitsGroup(user)
+			if wasIn && !slices.Contains(subjects, userSubject(user)) {
 				subjects = append(subjects, userSubject(user))
 			}
 		}

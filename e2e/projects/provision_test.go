@@ -14,6 +14,7 @@ func TestProvisioning(t *testing.T) {
 		s.run("a level with nobody has no binding and no Group", levelsComeAndGo)
 		s.run("a definition made before its quota gives nobody access until the quota arrives", accessWaitsForQuota)
 		if s.groups {
+			s.run("users whom OpenShift refuses in a Group are bound beside it", serviceAccountsAreBoundDirectly)
 			return
 		}
 		s.run("an empty spec gives a bare namespace", emptySpec)
@@ -112,6 +113,18 @@ func accessWaitsForQuota(s scene) {
 	s.waitReady(p)
 	s.expectField("ResourceQuota", p+"/default", "spec.hard.pods", "10")
 	s.expectAccess(p, "admin=ann reader=@auditors")
+}
+
+func serviceAccountsAreBoundDirectly(s scene) {
+	const deployer = "system:serviceaccount:ci:deployer"
+	p := s.project(`members: [bob, %[1]q], readers: [%[1]q]`, deployer)
+	s.expectField(groupKind, p+"-member", "users[*]", "bob")
+	s.expectAbsent(groupKind, p+"-reader")
+	s.expectAccess(p, "member=bob,"+deployer+" reader="+deployer)
+	s.WaitCan(deployer, "create", "pods", p)
+
+	s.define(p, `members: [bob], quota: {quotaName: missing}`)
+	s.waitAccess(p, "member=bob")
 }
 
 func emptySpec(s scene) {
