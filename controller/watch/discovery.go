@@ -121,7 +121,8 @@ func (c *Clients) shapeOf(ctx context.Context, resource schema.Resource) (*schem
 	defer cancel()
 	body, err := c.page(ctx, "/openapi/v3"+apiPath(resource.GVK().GroupVersion()))
 	if err != nil {
-		return nil, err
+		// Not wrapped: a schema that is not found is no kind that is not found.
+		return nil, fmt.Errorf("the OpenAPI schema of %s is not available: %s", resource.APIVersion(), err.Error())
 	}
 	return schema.ParseShape(body, resource.GVK())
 }

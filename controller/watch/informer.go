@@ -49,7 +49,7 @@ func (w *Watch) startInformers(ctx context.Context, resource schema.Resource, fa
 	informers := make([]cache.SharedIndexInformer, len(objects.shards))
 	for i, sh := range objects.shards {
 		informer := w.newInformer(resource, sh, objects.indexers(resource))
-		if err := informer.SetTransform(w.spec.transform(resource)); err != nil {
+		if err := informer.SetTransform(w.vetEmptied(ctx, resource, sh, fail, w.spec.transform(resource))); err != nil {
 			return nil, nil, fmt.Errorf("setting the transform: %w", err)
 		}
 		if err := informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { fail(err) }); err != nil {

@@ -74,8 +74,7 @@ func (r *resolver) addShapes(ctx context.Context, resources []schema.Resource) e
 		if len(resources) == 1 && r.reading == nil && time.Since(r.shapelessSince) > shapePatience {
 			return nil
 		}
-		// Not wrapped: a schema that is not found is no kind that is not found.
-		return fmt.Errorf("the OpenAPI schema of %s is not available: %s", resource.APIVersion(), err.Error())
+		return err
 	}
 	r.shapelessSince = time.Time{}
 	return nil
