@@ -79,7 +79,10 @@ func (o ownership) covers(owned fieldSet, desired, live any, path ...string) boo
 	case []any:
 		liveList, _ := live.([]any)
 		for _, item := range desired {
-			if len(owned) > 0 && !o.coversItem(owned, item, liveList, path) {
+			covered := func(ours listItem) bool {
+				return o.covers(ours.fields, item, liveList[ours.index], append(path, ours.notation)...)
+			}
+			if len(owned) > 0 && !slices.ContainsFunc(findItem(owned, item, liveList), covered) {
 				return false
 			}
 		}
@@ -87,33 +90,38 @@ func (o ownership) covers(owned fieldSet, desired, live any, path ...string) boo
 	return true
 }
 
-// coversItem looks for item in an associative list or a set.
-func (o ownership) coversItem(owned fieldSet, item any, live []any, path []string) bool {
+// A listItem is an item of ours in an associative list or a set.
+type listItem struct {
+	notation string
+	fields   fieldSet
+	index    int // in the live list
+}
+
+// findItem returns the owned items that the desired one may be. There are several
+// only where it leaves out a part of its key.
+func findItem(owned fieldSet, desired any, live []any) []listItem {
+	var found []listItem
 	for notation, fields := range owned {
-		prefix, encoded, _ := strings.Cut(notation, ":")
+		_, encoded, _ := strings.Cut(notation, ":")
 		var key any
-		if utiljson.Unmarshal([]byte(encoded), &key) != nil {
+		if utiljson.Unmarshal([]byte(encoded), &key) != nil || !hasKey(desired, key) {
 			continue
 		}
-		if prefix == "v" && within(item, key) {
-			return true
-		}
-		if prefix != "k" || !hasKey(item, key) {
-			continue
-		}
-		itemFields, _ := fields.(fieldSet)
-		i := slices.IndexFunc(live, func(liveItem any) bool { return within(key, liveItem) })
-		if i >= 0 && o.covers(itemFields, item, live[i], append(path, notation)...) {
-			return true
+		if i := slices.IndexFunc(live, func(item any) bool { return within(key, item) }); i >= 0 {
+			itemFields, _ := fields.(fieldSet)
+			found = append(found, listItem{notation: notation, fields: itemFields, index: i})
 		}
 	}
-	return false
+	return found
 }
 
 // hasKey allows item to leave out a part of its key, as a port does its protocol.
 func hasKey(item, key any) bool {
 	itemMap, _ := item.(map[string]any)
-	keyMap, _ := key.(map[string]any)
+	keyMap, associative := key.(map[string]any)
+	if !associative {
+		return within(item, key)
+	}
 	for name, value := range keyMap {
 		if stated, ok := itemMap[name]; ok && !within(stated, value) {
 			return false

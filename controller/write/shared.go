@@ -10,13 +10,11 @@ import (
 	"slices"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 
 	"knockon.dev/knockon/controller/watch"
-	"knockon.dev/knockon/schema"
 )
 
 // appliedAnnotation holds a digest of what was last applied, a Secret's values left out.
@@ -48,7 +46,7 @@ func (c *Client) applyShared(ctx context.Context, w *watch.Watch, live, desired 
 		return api.Apply(ctx, desired.GetName(), desired, metav1.ApplyOptions{FieldManager: c.manager, Force: true})
 	}
 	result, err := c.send(ctx, w, doing, Change{Before: live, After: desired}, apply)
-	if apierrors.IsInternalError(err) && live != nil && c.renameRetiredVersions(ctx, w, live) {
+	if err != nil && live != nil && c.mend(ctx, w, live, desired, err) {
 		return c.send(ctx, w, doing, Change{Before: live, After: desired}, apply)
 	}
 	return result, err
@@ -83,32 +81,6 @@ func ownable(obj *unstructured.Unstructured) map[string]any {
 	delete(metadata, "namespace")
 	content["metadata"] = metadata
 	return content
-}
-
-// renameRetiredVersions reports whether it mended managedFields that name a
-// version which has left the CRD. While they do, the server refuses every apply,
-// and takes other writes without noting who made them.
-func (c *Client) renameRetiredVersions(ctx context.Context, w *watch.Watch, cached *unstructured.Unstructured) bool {
-	if _, builtin := schema.Builtin(w.Spec().Kind); builtin {
-		return false
-	}
-	live, err := w.Live(ctx, cached.GetNamespace(), cached.GetName())
-	if err != nil || live == nil {
-		return false
-	}
-	entries, renamed := live.GetManagedFields(), false
-	for i, entry := range entries {
-		if !w.Serves(entry.APIVersion) {
-			entries[i].APIVersion, renamed = live.GetAPIVersion(), true
-		}
-	}
-	if !renamed {
-		return false
-	}
-	patch := unstructured.Unstructured{}
-	patch.SetManagedFields(entries)
-	_, err = c.Patch(ctx, w, live, patch.Object)
-	return err == nil
 }
 
 // prepare takes out of desired what the server would not record as ours, and adds the digest.

@@ -110,3 +110,20 @@ func TestASecretIsSentAsItWillBeStored(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestOnlyMapsThatAreAllOursAreEmptiedByPatch(t *testing.T) {
+	for _, c := range []struct{ name, desired, live, owned, want string }{
+		{"a map of ours", `{tags: {}, size: 2}`, `{tags: {a: b}, size: 1}`, `{f:tags: {f:a: {}}, f:size: {}}`, `{tags: {a: null}}`},
+		{"a map with somebody else's key", `{tags: {}}`, `{tags: {a: b, theirs: c}}`, `{f:tags: {f:a: {}}}`, ``},
+		{"a map that keeps a key", `{tags: {a: b}}`, `{tags: {a: b, c: d}}`, `{f:tags: {f:a: {}, f:c: {}}}`, ``},
+		{"a map in a list that others share", `{ports: [{name: a, tags: {}}]}`, `{ports: [{name: theirs}, {name: a, tags: {a: b}}]}`,
+			`{f:ports: {'k:{"name":"a"}': {f:name: {}, f:tags: {f:a: {}}}}}`, `{ports: [{name: theirs}, {name: a, tags: {}}]}`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			got, _ := emptyingPatch(yamlMap(t, c.owned), yamlMap(t, c.desired), yamlMap(t, c.live)).(map[string]any)
+			if diff := cmp.Diff(yamlMap(t, c.want), got); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}

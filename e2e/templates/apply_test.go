@@ -178,3 +178,25 @@ func TestChildrenFollowTheirOwner(t *testing.T) {
 		}
 	})
 }
+
+func TestPartsOfACustomChildCanBeEmptied(t *testing.T) {
+	s := newScene(t)
+	op := s.start(appTemplate(`{apiVersion: templates.example.com/v1, kind: Strict, metadata: {name: child}, spec: "${spec}"}`))
+	for _, c := range []struct{ spec, tags, portTags string }{
+		{`{tags: {}, ports: [{name: a}]}`, "", ""},
+		{`{tags: {a: one}, ports: []}`, "one", ""},
+		{`{ports: [{name: a, tags: {}}, {name: b, tags: {a: two}}]}`, "", "two"},
+		{`{}`, "", ""},
+	} {
+		s.app("emptied", `{tags: {a: one}, ports: [{name: a, tags: {a: one}}]}`)
+		s.waitReady("emptied", "Applied")
+		s.Patch("App", s.key("emptied"), `[{op: replace, path: /spec, value: `+c.spec+`}]`)
+		s.waitReady("emptied", "Applied")
+		s.expectFields(s.Get("Strict", s.key("child")), map[string]string{"spec.tags.a": c.tags, "spec.ports[*].tags.a": c.portTags})
+
+		op.Settle()
+		mark := op.Mark()
+		s.Patchf("App", s.key("emptied"), `metadata: {annotations: {poke: %s}}`, s.Name("poke"))
+		op.ExpectNoWrites(mark)
+	}
+}

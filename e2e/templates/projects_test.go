@@ -18,6 +18,7 @@ func (s scene) project(name, spec string) {
 func TestEveryProjectGetsTheExamplesObjects(t *testing.T) {
 	s := newScene(t)
 	s.Succeeds(s.Run(s.Command("sh", "-c", "knockon manifests --crds-only | kubectl apply -f -")))
+	wakeGarbageCollector(t, s.T)
 	s.ApplyFile(projectExample + "sample.yaml")
 	op := s.StartOperator("--groups=none", "--config="+projectExample+"watches.yaml")
 	s.WaitFor("ProjectDefinition", "atlas", hasReady("Provisioned"))

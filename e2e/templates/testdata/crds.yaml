@@ -60,7 +60,21 @@ spec:
         openAPIV3Schema:
           type: object
           properties:
-            spec: {type: object, properties: {text: {type: string}}}
+            spec:
+              type: object
+              properties:
+                text: {type: string}
+                tags: {type: object, additionalProperties: {type: string}}
+                ports:
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name]
+                  items:
+                    type: object
+                    required: [name]
+                    properties:
+                      name: {type: string}
+                      tags: {type: object, additionalProperties: {type: string}}
             status: {type: object, properties: {phase: {type: string}}}
 ---
 # A child whose kind has two versions.
