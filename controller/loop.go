@@ -32,8 +32,7 @@ type Reconciler struct {
 	// Fields are those of the object itself that call for another pass.
 	Fields []schema.Path
 	// Reconcile makes one pass, and may ask for another after a time. It reads
-	// through reader alone. An error is retried with backoff, unless it is a
-	// kind that is unavailable, whose return wakes its dependents anyway.
+	// through reader alone. An error is retried with backoff.
 	Reconcile func(ctx context.Context, reader *mapping.Reader, obj *unstructured.Unstructured) (again time.Duration, err error)
 	// Forget, if set, drops what is remembered of an object that is gone.
 	Forget func(types.NamespacedName)
@@ -127,7 +126,10 @@ func (l *Loop) process(ctx context.Context, log logr.Logger, key types.Namespace
 	case err == nil:
 		result = "success"
 		l.queue.Forget(key)
-	case watch.StateOf(err) != "" || ctx.Err() != nil:
+	case ctx.Err() != nil:
+	case watch.StateOf(err) != "":
+		// The watch has said why. Its return wakes those who read it, but not one who only wrote through it.
+		l.queue.AddRateLimited(key)
 	case Transient(err):
 		log.V(1).Info("The cache was behind; trying again", "object", ObjectName(key), "cause", err.Error())
 		l.queue.AddRateLimited(key)
