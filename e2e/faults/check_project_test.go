@@ -12,10 +12,7 @@ func (m *model) checkProject(seen snapshot, p *project) error {
 	definition := "ProjectDefinition " + p.name
 	switch {
 	case p.destroyed():
-		if namespace, exists := seen["Namespace "+p.name]; exists && namespace.GetDeletionTimestamp() == nil {
-			return fmt.Errorf("%s was deleted with the policy Delete, and its namespace stays", definition)
-		}
-		return errors.Join(seen.expectNo(definition), p.checkAccessWithin(seen, nil))
+		return errors.Join(seen.expectNo(definition), p.checkAccessWithin(seen, nil), p.checkNamespaceGoes(seen))
 	case p.deleted:
 		return errors.Join(seen.expectNo(definition), p.checkAccessWithin(seen, nil), p.checkLimitsStay(seen))
 	case p.suspended:
@@ -37,6 +34,13 @@ func (p *project) checkNamespace(seen snapshot) error {
 		want = append(want, label(key), p.labels[key])
 	}
 	return seen.expect("Namespace "+p.name, want...)
+}
+
+func (p *project) checkNamespaceGoes(seen snapshot) error {
+	if namespace, exists := seen["Namespace "+p.name]; exists && namespace.GetDeletionTimestamp() == nil {
+		return fmt.Errorf("%s was deleted with the policy Delete, and its namespace stays", p.name)
+	}
+	return nil
 }
 
 func (p *project) checkLimits(seen snapshot) error {

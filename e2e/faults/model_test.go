@@ -143,14 +143,17 @@ func (p *project) provisioned() bool { return !p.deleted && !p.suspended && !p.q
 func (p *project) destroyed() bool   { return p.deleted && p.policy == "Delete" }
 
 func (p *project) manifest() string {
-	overrides := ""
+	var overrides, labels string
+	if len(p.labels) > 0 {
+		labels = ", namespaceLabels: " + asJSON(p.labels)
+	}
 	if len(p.overrides) > 0 {
 		overrides = ", overrides: " + asJSON(p.overrides.written())
 	}
 	return fmt.Sprintf("{apiVersion: knockon.dev/v1beta1, kind: ProjectDefinition, metadata: {name: %s}, spec: {"+
-		"admins: %s, members: %s, readers: %s, namespaceLabels: %s, quota: {quotaName: %s%s}, deletionPolicy: %s, suspend: %t}}",
+		"admins: %s, members: %s, readers: %s%s, quota: {quotaName: %s%s}, deletionPolicy: %s, suspend: %t}}",
 		p.name, asList(p.users["admin"]), asList(p.users["member"]), asList(p.users["reader"]),
-		asJSON(p.labels), p.quota.name, overrides, p.policy, p.suspended)
+		labels, p.quota.name, overrides, p.policy, p.suspended)
 }
 
 // A site has a ConfigMap for each page.
