@@ -77,6 +77,23 @@ func TestServerKeepsValidSpecsAsWritten(t *testing.T) {
 	}
 }
 
+func TestServerSideApplyCanEmptyEveryMap(t *testing.T) {
+	h := withCRDs(t)
+	for full, emptied := range map[string]string{
+		`{admins: [user1]}`: `{}`,
+		`{groups: {admins: [a]}, quota: {quotaName: small}}`:                                     `{groups: {}, quota: {}}`,
+		`{namespaceLabels: {a: b}, namespaceAnnotations: {a: b}, quota: {overrides: {pods: 1}}}`: `{namespaceLabels: {}, namespaceAnnotations: {}, quota: {overrides: {}}}`,
+		`{quota: {quotaDefinition: {resourceQuota: {hard: {pods: 1}}}}}`:                         `{quota: {quotaDefinition: {resourceQuota: {hard: {}}}}}`,
+	} {
+		for _, spec := range []string{full, emptied} {
+			if _, err := h.Cluster.ApplyObject(t.Context(), parse(t, definition(spec))[0]); err != nil {
+				t.Errorf("%s, then %s: %v", full, emptied, err)
+			}
+		}
+		h.Delete("ProjectDefinition", "atlas")
+	}
+}
+
 func TestServerRefusesInvalidSpecs(t *testing.T) {
 	h := withCRDs(t)
 	long := strings.Repeat("a", 64)

@@ -72,6 +72,8 @@ spec:
             spec:
               description: What the project should have. Every field is optional.
               type: object
+              # Server-side apply turns a map that it empties into null, so each is nullable.
+              nullable: true
               properties:
                 description:
                   description: >-
@@ -102,6 +104,7 @@ spec:
                 groups:
                   description: Existing groups to give access to. They are bound, and never written.
                   type: object
+                  nullable: true
                   properties:
                     admins:
                       description: Groups with the admin level.
@@ -121,6 +124,7 @@ spec:
                     those that others set stay. knockon.dev/* and
                     kubernetes.io/metadata.name are reserved.
                   type: object
+                  nullable: true
                   maxProperties: 256
                   additionalProperties:
                     type: string
@@ -147,6 +151,7 @@ spec:
                     Annotations for the namespace. One taken out of here leaves the
                     namespace; those that others set stay. knockon.dev/* is reserved.
                   type: object
+                  nullable: true
                   maxProperties: 256
                   additionalProperties:
                     type: string
@@ -169,6 +174,7 @@ spec:
                     The project's limits, from a shared ProjectQuota or written here.
                     Nobody gets access until they are in force.
                   type: object
+                  nullable: true
                   x-kubernetes-validations:
                     - rule: "!(has(self.quotaName) && has(self.quotaDefinition))"
                       message: set quotaName or quotaDefinition, not both
@@ -181,18 +187,21 @@ spec:
                     quotaDefinition:
                       description: Limits for this project alone, in place of quotaName.
                       type: object
+                      nullable: true
                       properties:
                         resourceQuota:
                           description: >-
                             The spec of the ResourceQuota named "default" in the project's
                             namespace. Without it, the project has no ResourceQuota.
                           type: object
+                          nullable: true
                           properties:
                             hard:
                               description: >-
                                 The most that the namespace may use of each resource, such as
                                 requests.cpu, limits.memory or pods.
                               type: object
+                              nullable: true
                               # A quantity has no type here, because int-or-string would refuse a
                               # bare 0.5. Each check below binds only values of its own type: the
                               # pattern strings, the minimum numbers, "not" booleans, and the
@@ -224,6 +233,7 @@ spec:
                             scopeSelector:
                               description: Like scopes, with an operator and values for each scope.
                               type: object
+                              nullable: true
                               properties:
                                 matchExpressions:
                                   description: Count only the objects that meet all of these requirements.
@@ -250,6 +260,7 @@ spec:
                             The spec of the LimitRange named "default" in the project's
                             namespace. Without it, the project has no LimitRange.
                           type: object
+                          nullable: true
                           properties:
                             limits:
                               description: Bounds and defaults, with one entry for each type of object.
@@ -290,6 +301,7 @@ spec:
                         Hard limits laid over those of the named quota. The others still
                         follow that quota.
                       type: object
+                      nullable: true
                       additionalProperties: *quantity
                 dependsOn:
                   description: >-

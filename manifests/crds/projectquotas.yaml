@@ -75,6 +75,8 @@ spec:
             spec:
               description: The limits that each project with this quota gets.
               type: object
+              # Server-side apply turns a map that it empties into null, so each is nullable.
+              nullable: true
               properties:
                 description:
                   description: What the quota is meant for. Editing it changes no project.
@@ -84,12 +86,14 @@ spec:
                     The spec of the ResourceQuota named "default" in the project's
                     namespace. Without it, the project has no ResourceQuota.
                   type: object
+                  nullable: true
                   properties:
                     hard:
                       description: >-
                         The most that the namespace may use of each resource, such as
                         requests.cpu, limits.memory or pods.
                       type: object
+                      nullable: true
                       # A quantity has no type here, because int-or-string would refuse a
                       # bare 0.5. Each check below binds only values of its own type: the
                       # pattern strings, the minimum numbers, "not" booleans, and the
@@ -121,6 +125,7 @@ spec:
                     scopeSelector:
                       description: Like scopes, with an operator and values for each scope.
                       type: object
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: Count only the objects that meet all of these requirements.
@@ -147,6 +152,7 @@ spec:
                     The spec of the LimitRange named "default" in the project's
                     namespace. Without it, the project has no LimitRange.
                   type: object
+                  nullable: true
                   properties:
                     limits:
                       description: Bounds and defaults, with one entry for each type of object.
