@@ -17,3 +17,8 @@ func NameOf(obj *unstructured.Unstructured) string { return obj.GetLabels()[proj
 
 // LimitsPaths returns the only fields of a quota that matter to its projects.
 func (l *Layout) LimitsPaths() []schema.Path { return l.limitsPaths() }
+
+// ReservedIn picks the objects that the named project writes by itself, which no template may render.
+func ReservedIn(project string) func(*unstructured.Unstructured) bool {
+	return (&pass{reconciler: &reconciler{}, name: project}).extrasOwner().Reserved
+}

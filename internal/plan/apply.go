@@ -28,7 +28,9 @@ func applied(live, written *unstructured.Unstructured) *unstructured.Unstructure
 	}
 	result := &unstructured.Unstructured{Object: merge(live.Object, appliedBefore(live), authored(written))}
 	result = result.DeepCopy()
+	// As the cache would hold it.
 	result.SetManagedFields(nil)
+	unstructured.RemoveNestedField(result.Object, "metadata", "annotations", lastApplied)
 
 	was, _ := schema.Content.Get(live.Object)
 	if is, _ := schema.Content.Get(result.Object); !reflect.DeepEqual(was, is) {

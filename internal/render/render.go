@@ -14,6 +14,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/metrics"
+	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/template"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
@@ -78,8 +79,11 @@ func Run(ctx context.Context, objects []*unstructured.Unstructured, options Opti
 
 // render returns a YAML document for each child of owner.
 func (g group) render(ctx context.Context, engine *controller.Engine, owner *unstructured.Unstructured) ([]string, error) {
-	reader := mapping.NewIndex[string]().Track(owner.GetName())
-	rendering, err := g.set.Render(ctx, reader, template.Owner{Object: owner, Home: engine.HomeOf(g.entries[0], owner)})
+	parent := template.Owner{Object: owner, Home: engine.HomeOf(g.entries[0], owner)}
+	if g.entries[0].Kind.SameKind(engine.Definition) {
+		parent.Reserved = project.ReservedIn(owner.GetName())
+	}
+	rendering, err := g.set.Render(ctx, mapping.NewIndex[string]().Track(owner.GetName()), parent)
 	if err != nil {
 		return nil, err
 	}

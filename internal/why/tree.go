@@ -104,7 +104,8 @@ func (n *Node) title() string {
 }
 
 const (
-	// A healthy list longer than longList is cut to shortList, and only one that short shows its branches.
+	// A healthy list longer than longList is cut to shortList. Healthy branches
+	// show only under a list that short, and in which nothing is wrong.
 	longList, shortList = 10, 3
 	shownProblems       = 20
 )
@@ -132,7 +133,7 @@ func (d direction) fold(nodes []*Node, room bool) []*Node {
 	keep := func(nodes []*Node, shown int) {
 		for _, n := range nodes[:shown] {
 			branch := *n
-			*d.nodes(&branch) = d.fold(*d.nodes(n), room && len(troubled)+len(healthy) <= shortList)
+			*d.nodes(&branch) = d.fold(*d.nodes(n), room && len(troubled) == 0 && len(healthy) <= shortList)
 			kept = append(kept, &branch)
 		}
 		if rest := nodes[shown:]; len(rest) > 0 {
