@@ -74,8 +74,10 @@ func (l *limiter) wait(key types.NamespacedName, now time.Time) time.Duration {
 func (l *limiter) count(key types.NamespacedName, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	times := append(l.recent[key], now)
-	l.recent[key] = slices.Delete(times, 0, max(0, len(times)-l.limit.Count))
+	l.recent[key] = append(l.recent[key], now)
+	if len(l.recent[key]) > l.limit.Count {
+		l.recent[key] = slices.Delete(l.recent[key], 0, 1)
+	}
 }
 
 func (l *limiter) forget(key types.NamespacedName) {
