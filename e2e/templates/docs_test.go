@@ -78,10 +78,7 @@ func TestThePagesExamplesWork(t *testing.T) {
 	})
 
 	s.run("--prune-kind grants list and delete", func(s scene) {
-		s.ApplyFile(memcachedExample + "crd.yaml")
-		cmd := s.Command("sh", "-c", commands[1])
-		cmd.Dir = root
-		if got := verbsOn(printedObjects(s.T, s.Run(cmd)), "services"); !cmp.Equal(got, []string{"list", "delete"}) {
+		if got := verbsOn(printedObjects(s.T, offline(s.T, root, commands[1])), "services"); !cmp.Equal(got, []string{"list", "delete"}) {
 			s.t.Errorf("the verbs on Services are %v", got)
 		}
 	})
