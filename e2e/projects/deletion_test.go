@@ -23,7 +23,7 @@ func TestDeletingADefinition(t *testing.T) {
 		s.run("with Retain in the "+string(cascade)+" removes only access, and it can be taken back", func(s scene) {
 			p := s.project(fullProject, "Retain")
 			s.foreignBinding(p, "guests", "view", "gil")
-			kept := append(s.children(p)[:3], s.Get("RoleBinding", p+"/guests"))
+			kept := append(s.lasting(p), s.Get("RoleBinding", p+"/guests"))
 			s.deleteDefinition(p, cascade)
 			s.WaitGone(definitionKind, p)
 			s.waitNoAccess(p)
@@ -92,7 +92,7 @@ func TestDeletingADefinition(t *testing.T) {
 
 	s.run("after a change to Retain keeps the namespace and its limits", func(s scene) {
 		p := s.project(fullProject, "Delete")
-		kept := s.children(p)[:3]
+		kept := s.lasting(p)
 		s.define(p, fullProject, "Retain")
 		s.WaitField(definitionKind, p, "metadata.finalizers", "")
 		s.deleteDefinition(p, metav1.DeletePropagationBackground)

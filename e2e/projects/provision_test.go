@@ -68,25 +68,6 @@ func childrenComeInOrder(s scene) {
 	}
 }
 
-// children returns what exists under the names of a project's children.
-func (s scene) children(project string) []harness.Object {
-	s.t.Helper()
-	names := [][2]string{{"Namespace", project}, {"ResourceQuota", project + "/default"}, {"LimitRange", project + "/default"}}
-	for _, level := range levels {
-		names = append(names, [2]string{"RoleBinding", project + "/" + project + "-" + level})
-		if s.groups {
-			names = append(names, [2]string{groupKind, project + "-" + level})
-		}
-	}
-	var children []harness.Object
-	for _, name := range names {
-		if child, found := s.lookUp(name[0], name[1]); found {
-			children = append(children, child)
-		}
-	}
-	return children
-}
-
 func levelsComeAndGo(s scene) {
 	p := s.project(`admins: [ann], members: [bob], readers: []`)
 	s.expectAccess(p, "admin=ann member=bob")

@@ -38,7 +38,7 @@ func TestRevokingDoesNotWait(t *testing.T) {
 				quota := s.quota(tenPods)
 				p := s.project(`admins: [ann, bob], members: [cy], readers: [di], groups: {readers: [auditors, interns]}, quota: {quotaName: %s}`, quota)
 				s.foreignBinding(p, "guests", "view", "bob")
-				kept := append(s.children(p)[:3], s.Get("RoleBinding", p+"/guests"))
+				kept := append(s.lasting(p), s.Get("RoleBinding", p+"/guests"))
 				state.enter(s, p, quota)
 				s.waitNotReady(p, state.reason)
 				s.expectAccess(p, "admin=ann,bob member=cy reader=@auditors,@interns,di")

@@ -156,6 +156,31 @@ func (s scene) access(project string) string {
 	return strings.Join(parts, " ")
 }
 
+// children returns what exists under the names of a project's children.
+func (s scene) children(project string) []harness.Object {
+	s.t.Helper()
+	names := [][2]string{{"Namespace", project}, {"ResourceQuota", project + "/default"}, {"LimitRange", project + "/default"}}
+	for _, level := range levels {
+		names = append(names, [2]string{"RoleBinding", project + "/" + project + "-" + level})
+		if s.groups {
+			names = append(names, [2]string{groupKind, project + "-" + level})
+		}
+	}
+	var children []harness.Object
+	for _, name := range names {
+		if child, found := s.lookUp(name[0], name[1]); found {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// lasting returns the children that outlive a definition with Retain. The project must have both limits.
+func (s scene) lasting(project string) []harness.Object {
+	s.t.Helper()
+	return []harness.Object{s.Get("Namespace", project), s.Get("ResourceQuota", project+"/default"), s.Get("LimitRange", project+"/default")}
+}
+
 func (s scene) lookUp(kind, key string) (harness.Object, bool) {
 	s.t.Helper()
 	object, err := s.TryGet(kind, key)

@@ -21,7 +21,7 @@ func TestDeletingOurCRDsCostsNoNamespace(t *testing.T) {
 	provision()
 	var kept []harness.Object
 	for p := range policies {
-		kept = append(kept, s.children(p)[:3]...)
+		kept = append(kept, s.lasting(p)...)
 	}
 	expectAllKept := func() {
 		s.settle()
