@@ -70,6 +70,14 @@ func (w *Watch) Serves(apiVersion string) bool {
 	return slices.Contains(w.view.Load().apiVersions, apiVersion)
 }
 
+// PreferredAPIVersion is the one that the server prefers, whichever is read. It is empty before the first sync.
+func (w *Watch) PreferredAPIVersion() string {
+	if served := w.view.Load().apiVersions; len(served) > 0 {
+		return served[0]
+	}
+	return ""
+}
+
 // Get returns the object, or nil if it is absent.
 func (w *Watch) Get(ctx context.Context, namespace, name string) (*unstructured.Unstructured, error) {
 	v, err := w.current()
