@@ -23,6 +23,8 @@ func TestARenamedFieldOfADefinitionNeverReadsAsEmptied(t *testing.T) {
 	t.Log("while the old version is served, Knockon stays there")
 	tenant.install(h, stable, alpha)
 	op.WaitLog(tenant.String(), "v1 has no spec.admins")
+	// The garbage collector may take an owner at a version that has just gone for a deleted one.
+	h.WaitField("RoleBinding", binding.Key(), "metadata.ownerReferences[*].apiVersion", tenant.group+"/v1")
 	h.Patch("Tenant.v1."+tenant.group, name, `spec: {owners: [bob]}`)
 	waitSubjects(h, name, "admin", "bob")
 	op.Restart()

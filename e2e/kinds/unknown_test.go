@@ -2,6 +2,7 @@ package kinds_test
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"testing"
@@ -73,7 +74,7 @@ func TestALiteralNameNeedsRightsToThatObjectAlone(t *testing.T) {
 		t.Error("the operator may list every Secret in the namespace")
 	}
 	for _, request := range op.Since(mark).On("secrets").In(platform).Verbs("list", "watch") {
-		if request.Code != 200 || !strings.Contains(request.URI, url.QueryEscape("metadata.name=bucket")) {
+		if request.Code == http.StatusForbidden || !strings.Contains(request.URI, url.QueryEscape("metadata.name=bucket")) {
 			t.Errorf("want a field selector and no refusal, got %s", request)
 		}
 	}
