@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,8 +79,11 @@ func (c *Client) apply(ctx context.Context, w *watch.Watch, live *unstructured.U
 
 // reference returns the owner reference that child should have.
 func (o *Owner) reference(ctx context.Context, child *unstructured.Unstructured, trustCache bool) (metav1.OwnerReference, error) {
+	// The preferred version is the last to be retired. The garbage collector may
+	// take an owner at a version that is no longer served for a deleted one.
+	version := cmp.Or(o.Watch.PreferredAPIVersion(), o.Object.GetAPIVersion())
 	// No blockOwnerDeletion: it would need a right on the owner's finalizers.
-	fresh := metav1.OwnerReference{APIVersion: o.Object.GetAPIVersion(), Kind: o.Object.GetKind(), Name: o.Object.GetName(), UID: o.Object.GetUID()}
+	fresh := metav1.OwnerReference{APIVersion: version, Kind: o.Object.GetKind(), Name: o.Object.GetName(), UID: o.Object.GetUID()}
 	if o.Controller {
 		fresh.Controller = new(true)
 	}
@@ -88,10 +92,7 @@ func (o *Owner) reference(ctx context.Context, child *unstructured.Unstructured,
 	}
 	for _, existing := range child.GetOwnerReferences() {
 		if existing.UID == fresh.UID {
-			// The garbage collector cannot follow a version that is not served.
-			if !o.Watch.Serves(existing.APIVersion) {
-				existing.APIVersion = fresh.APIVersion
-			}
+			existing.APIVersion = version
 			return existing, nil
 		}
 	}
