@@ -192,7 +192,12 @@ func delayRequests(r *run, f *fault) func() {
 
 // loseReplies lets a write through, and then breaks the stream or reports a timeout.
 func loseReplies(r *run, f *fault) func() {
-	return onOneInThree(r, f, isWrite, func(d *dice, req *http.Request, next roundTrip) (*http.Response, error) {
+	// Or the watch would tell the operator what happened before it could retry.
+	endLag := attach(&hook{event: func(context.Context, string) error {
+		time.Sleep(200 * time.Millisecond)
+		return nil
+	}}, r.replicas.proxies()...)
+	endLosses := onOneInThree(r, f, isWrite, func(d *dice, req *http.Request, next roundTrip) (*http.Response, error) {
 		if response, err := next(req); err == nil {
 			_ = response.Body.Close()
 		}
@@ -201,6 +206,10 @@ func loseReplies(r *run, f *fault) func() {
 		}
 		return failure(http.StatusGatewayTimeout, metav1.StatusReasonTimeout)
 	})
+	return func() {
+		endLosses()
+		endLag()
+	}
 }
 
 func failure(code int, reason metav1.StatusReason) (*http.Response, error) {
