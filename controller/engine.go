@@ -73,6 +73,7 @@ func (e *Engine) Add(r Reconciler) *Loop {
 // ctx cuts their requests short. The watches run apart from it, so a standby's
 // caches are warm.
 func (e *Engine) Run(ctx context.Context, stop <-chan struct{}, workers int) {
+	e.Watches.CatchUp(ctx)
 	for _, loop := range e.loops {
 		loop.open()
 	}

@@ -32,6 +32,7 @@ func serving(t *testing.T, pages map[string]string) *Clients {
 		case down:
 			http.Error(w, "no endpoints", http.StatusServiceUnavailable)
 		default:
+			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, page)
 		}
 	}))

@@ -63,6 +63,7 @@ func (w *Watch) follow(ctx context.Context) {
 func (f *follower) serve(ctx context.Context) (schema.Resource, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	f.interrupt.Store(&stop)
 
 	found, err := f.versions.resolve(ctx)
 	if err != nil {

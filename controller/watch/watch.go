@@ -24,6 +24,8 @@ type Watch struct {
 	spec    Spec
 	view    atomic.Pointer[view]
 	recheck chan struct{}
+	// interrupt stops the running informers, which the follower then replaces.
+	interrupt atomic.Pointer[context.CancelCauseFunc]
 }
 
 // A view is what a watch knows at one moment. It is replaced, never changed.

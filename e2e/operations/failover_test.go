@@ -1,6 +1,7 @@
 package operations_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"syscall"
@@ -45,9 +46,21 @@ func TestAStandbyTakesOverWithWarmCachesWhenTheLeaderStops(t *testing.T) {
 	waitLeading(h, standby)
 	t.Logf("the standby led %v after SIGTERM", time.Since(began).Round(10*time.Millisecond))
 
+	h.Eventually(func() error {
+		if standby.Metrics().Sum("knockon_reconciles_total") == 0 {
+			return errors.New("the standby has not begun")
+		}
+		return nil
+	})
+
 	standby.ExpectNoWrites(mark)
-	if reads := standby.Since(mark).Verbs("list"); len(reads) > 0 {
-		t.Errorf("the standby had to list:\n%s", reads)
+	// It checks its two inputs against the server, and fills no cache anew, by list or by stream.
+	requests := standby.Since(mark)
+	if lists := requests.Verbs("list"); len(lists) != 2 || len(lists.On("projectdefinitions", "projectquotas")) != 2 {
+		t.Errorf("want one list of definitions and one of quotas, got:\n%s", lists)
+	}
+	if watches := requests.Verbs("watch"); len(watches) > 0 {
+		t.Errorf("the standby had to watch anew:\n%s", watches)
 	}
 	setPods(h, quota, "11")
 	waitPods(h, project, "11")
