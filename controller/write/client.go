@@ -39,6 +39,7 @@ type Client struct {
 	manager string
 	events  record.EventRecorder
 	preview func(Change)
+	doubts  doubts
 }
 
 // A Change is a write that a previewing Client did not send. Before is nil for

@@ -82,17 +82,23 @@ func (c *Client) patchStatus(ctx context.Context, w *watch.Watch, obj *unstructu
 	}
 
 	patch, differs := patchFor(obj.GetGeneration())
-	if !differs {
+	body := map[string]any{}
+	switch {
+	case differs && resource.HasStatus:
+		body["status"] = patch
+	case differs:
+		// Without the subresource, this very write makes the next generation.
+		body["status"], _ = patchFor(obj.GetGeneration() + 1)
+	case !c.doubts.about(obj):
 		return false, nil
 	}
 	if resource.HasStatus {
-		_, err = c.Patch(ctx, w, obj, map[string]any{"status": patch}, "status")
+		_, err = c.Patch(ctx, w, obj, body, "status")
 	} else {
-		// Without the subresource, this very write makes the next generation.
-		patch, _ = patchFor(obj.GetGeneration() + 1)
-		_, err = c.Patch(ctx, w, obj, map[string]any{"status": patch})
+		_, err = c.Patch(ctx, w, obj, body)
 	}
-	return err == nil, err
+	c.doubts.note(obj, err)
+	return differs && err == nil, err
 }
 
 // onto returns the whole status that results from s.
