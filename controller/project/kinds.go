@@ -31,14 +31,17 @@ var childFields = []schema.Path{
 func openKinds(engine *controller.Engine, options Options) kinds {
 	open := engine.Watches.Open
 	child := func(kind schema.KindRef, verbs ...string) watch.Spec {
-		return watch.Spec{Kind: kind, Trim: trimChild, Verbs: slices.Concat([]string{"create", "patch", "delete"}, verbs)}
+		return watch.Spec{Kind: kind, Trim: new(compactor).trim, Verbs: slices.Concat([]string{"create", "patch", "delete"}, verbs)}
 	}
 	k := kinds{
 		definitions: open(watch.Spec{
-			Kind: engine.Definition, Reads: options.Layout.reads(inDefinition),
+			Kind: engine.Definition, Reads: options.Layout.reads(inDefinition), FieldsStay: engine.Definition.SameKind(DefinitionKind),
 			Verbs: []string{"get", "patch"}, WritesStatus: true, RecordsEvents: true,
 		}),
-		quotas:         open(watch.Spec{Kind: options.Quota, Reads: options.Layout.reads(inQuota), WritesStatus: true, RecordsEvents: true}),
+		quotas: open(watch.Spec{
+			Kind: options.Quota, Reads: options.Layout.reads(inQuota), FieldsStay: options.Quota.SameKind(QuotaKind),
+			WritesStatus: true, RecordsEvents: true,
+		}),
 		namespaces:     open(child(schema.MustParseKind("Namespace"))),
 		resourceQuotas: open(child(schema.MustParseKind("ResourceQuota"), "get")),
 		limitRanges:    open(child(schema.MustParseKind("LimitRange"))),
@@ -51,14 +54,6 @@ func openKinds(engine *controller.Engine, options Options) kinds {
 		k.groups = open(spec)
 	}
 	return k
-}
-
-func trimChild(obj *unstructured.Unstructured) {
-	delete(obj.Object, "status")
-	unstructured.RemoveNestedField(obj.Object, "metadata", "creationTimestamp")
-	if obj.GetKind() == "Namespace" {
-		delete(obj.Object, "spec")
-	}
 }
 
 // inNamespace lists the objects of one kind in the project's namespace, ours and others'.

@@ -17,7 +17,7 @@ var errFieldLeft = errors.New("a field has left the schema")
 // So an object that loses a field enters the cache only if the schema still has that field.
 func (w *Watch) vetEmptied(ctx context.Context, resource schema.Resource, sh *shard, fail func(error), next cache.TransformFunc) cache.TransformFunc {
 	fields := w.spec.fields(resource.Version)
-	if resource.Shape == nil || len(fields) == 0 || w.spec.Content != Whole {
+	if resource.Shape == nil || len(fields) == 0 || w.spec.Content != Whole || w.spec.FieldsStay {
 		return next
 	}
 	return func(item any) (any, error) {

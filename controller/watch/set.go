@@ -28,7 +28,7 @@ type Clients struct {
 
 // NewClients connects lazily; it sends nothing.
 func NewClients(config *rest.Config, transport *http.Client) (*Clients, error) {
-	dynamicClient, err := dynamic.NewForConfigAndClient(config, transport)
+	dynamicClient, err := newDynamicClient(config, transport)
 	if err != nil {
 		return nil, fmt.Errorf("dynamic client: %w", err)
 	}

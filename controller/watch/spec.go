@@ -47,6 +47,8 @@ type Spec struct {
 
 	// Reads gives the fields read at a version; see [Field].
 	Reads func(version string) []Field
+	// FieldsStay vouches that no version of the kind ever loses a field, as is promised of our own.
+	FieldsStay bool
 
 	// Verbs are those used beyond list and watch.
 	Verbs         []string
