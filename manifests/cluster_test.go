@@ -182,7 +182,7 @@ func TestInstallAppliesAndItsPodsAreAdmitted(t *testing.T) {
 	install.Name = h.Name("knockon")
 	install.Config = "/src/watches.yaml"
 	install.ConfigFiles = map[string][]byte{"/src/watches.yaml": []byte("[]\n"), "/src/a b/.é": {0xff}}
-	install.Rules = []Rule{{Namespace: ownNamespace, Resource: "configmaps", Verbs: []string{"list"}}, {Resource: "nodes", Verbs: []string{"get"}}}
+	install.Rules = []Rule{{Namespace: DefaultNamespace, Resource: "configmaps", Verbs: []string{"list"}}, {Resource: "nodes", Verbs: []string{"get"}}}
 	for _, object := range written(t, install) {
 		_, err := h.Cluster.ApplyObject(t.Context(), object)
 		h.Must(err)
@@ -192,9 +192,9 @@ func TestInstallAppliesAndItsPodsAreAdmitted(t *testing.T) {
 	}
 
 	// The namespace enforces the restricted level, so no pod would exist that broke it.
-	h.WaitField("Deployment", ownNamespace+"/"+install.Name, "status.replicas", "2")
-	account := "system:serviceaccount:" + ownNamespace + ":" + install.Name
-	h.WaitCan(account, "list", "configmaps", ownNamespace)
+	h.WaitField("Deployment", DefaultNamespace+"/"+install.Name, "status.replicas", "2")
+	account := "system:serviceaccount:" + DefaultNamespace + ":" + install.Name
+	h.WaitCan(account, "list", "configmaps", DefaultNamespace)
 	h.WaitCan(account, "get", "nodes", "")
 	h.WaitCannot(account, "list", "configmaps", "default")
 }

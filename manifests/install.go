@@ -17,9 +17,9 @@ import (
 // DefaultImage is the image of an Install that names none.
 const DefaultImage = "knockon:latest"
 
-// ownNamespace is the one namespace that nothing else is expected to live in,
+// DefaultNamespace is the one namespace that nothing else is expected to live in,
 // so the only one whose Pod Security level is ours to set.
-const ownNamespace = "knockon-system"
+const DefaultNamespace = "knockon-system"
 
 //go:embed install.yaml.tmpl
 var installText string
@@ -33,6 +33,9 @@ type Install struct {
 	// Name names every object but the Namespace and the CRDs, so installs with
 	// different names share a cluster.
 	Name, Namespace, Image string
+
+	// ForeignNamespace leaves the Namespace out, as it is somebody else's.
+	ForeignNamespace bool
 
 	// Args are flags for "knockon run", without --config. Leader election and
 	// both bind addresses are added unless they are set here.
@@ -77,12 +80,12 @@ func (i Install) Write(w io.Writer) error {
 		return err
 	}
 	err = installTemplate.Execute(&out, struct {
-		Name, Namespace, Image string
-		OwnNamespace           bool
-		Roles                  []role
-		Config                 *configMap
-		Command                command
-	}{i.Name, i.Namespace, i.Image, i.Namespace == ownNamespace, roles, config, cmd})
+		Name, Namespace, Image         string
+		OwnNamespace, ForeignNamespace bool
+		Roles                          []role
+		Config                         *configMap
+		Command                        command
+	}{i.Name, i.Namespace, i.Image, i.Namespace == DefaultNamespace, i.ForeignNamespace, roles, config, cmd})
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 
 const container = "spec.template.spec.containers[0]."
 
-func example() Install { return Install{Name: "knockon", Namespace: ownNamespace} }
+func example() Install { return Install{Name: "knockon", Namespace: DefaultNamespace} }
 
 func withFiles(watches string, files map[string][]byte) Install {
 	install := example()

@@ -99,8 +99,8 @@ func (p *pass) reasonToKeep(ctx context.Context) (string, error) {
 	if orphaned, err := p.orphaned(ctx, live); orphaned || err != nil {
 		return "it was deleted with --cascade=orphan", err
 	}
-	if stays, err := p.definitions.CRDStays(ctx); !stays || err != nil {
-		return "its CRD is being deleted", err
+	if stays, err := p.definitions.CRDOutlives(ctx, live); !stays || err != nil {
+		return "it was deleted with its CRD", err
 	}
 	return "", nil
 }

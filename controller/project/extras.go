@@ -59,12 +59,21 @@ func (p *pass) applyExtraBindings(ctx context.Context, bindings []*unstructured.
 		}
 		errs = append(errs, err)
 	}
+	var leaving []subject
+	if p.rendering == nil && len(p.Templates) > 0 {
+		leaving = p.leaving(bindings)
+	}
 	for _, live := range bindings {
 		if labelOf(live, projectLabel) == p.name && p.extras.Made(p.extrasOwner(), live) {
-			errs = append(errs, p.narrowExtraBinding(ctx, live, bindings))
+			errs = append(errs, p.narrowExtraBinding(ctx, live, leaving))
 		}
 	}
-	return controller.Gravest(errs...)
+	err := controller.Gravest(errs...)
+	if err == nil {
+		leaving = nil
+	}
+	p.ledger.setLeaving(p.name, leaving) // our own bindings are about to lose the evidence
+	return err
 }
 
 func (p *pass) renderedBinding(name string) *unstructured.Unstructured {
@@ -73,32 +82,31 @@ func (p *pass) renderedBinding(name string) *unstructured.Unstructured {
 
 // narrowExtraBinding takes out the subjects that are no longer rendered or, if
 // nothing could be rendered, the users who are leaving the project's lists.
-func (p *pass) narrowExtraBinding(ctx context.Context, live *unstructured.Unstructured, bindings []*unstructured.Unstructured) error {
-	var gone func(subject) bool
+func (p *pass) narrowExtraBinding(ctx context.Context, live *unstructured.Unstructured, leaving []subject) error {
+	gone := func(s subject) bool { return slices.Contains(leaving, s) }
 	if p.rendering != nil {
 		rendered := subjectsOf(p.renderedBinding(live.GetName()))
 		gone = func(s subject) bool { return !slices.Contains(rendered, s) }
-	} else {
-		leaving := p.leaving(bindings)
-		gone = func(s subject) bool { return slices.Contains(leaving, s) }
 	}
 	current := subjectsOf(live)
 	remaining := slices.DeleteFunc(slices.Clone(current), gone)
-	switch len(remaining) {
-	case len(current):
+	if len(remaining) == len(current) {
 		return nil
-	case 0:
-		return p.writer.Delete(ctx, p.roleBindings, live)
 	}
+	// Emptied before it is deleted: a binding grants for as long as a finalizer holds it.
 	binding := p.child(live.GetAPIVersion(), live.GetKind(), p.name, live.GetName())
 	binding.Object["subjects"] = subjectList(remaining)
-	_, err := p.writer.Apply(ctx, p.roleBindings, live, write.Desired{Object: binding, Exact: true})
-	return err
+	narrowed, err := p.writer.Apply(ctx, p.roleBindings, live, write.Desired{Object: binding, Exact: true})
+	if err != nil || len(remaining) > 0 {
+		return err
+	}
+	return p.writer.Delete(ctx, p.roleBindings, narrowed)
 }
 
-// leaving returns the users and groups who have a level of access and are no longer listed for it.
+// leaving returns the users and groups who have a level of access and are no longer listed for it,
+// and those whom an earlier pass found so and could not take out.
 func (p *pass) leaving(bindings []*unstructured.Unstructured) []subject {
-	var leaving []subject
+	leaving := slices.Clone(p.ledger.leaving(p.name))
 	for _, l := range p.spec.levels {
 		name := p.accessName(l.name)
 		holders := subjectsOf(named(bindings, name))
@@ -110,7 +118,7 @@ func (p *pass) leaving(bindings []*unstructured.Unstructured) []subject {
 			}
 		}
 		for _, s := range holders {
-			if !l.unreadable && !slices.Contains(l.users, s.user()) && (s.kind != "Group" || !slices.Contains(l.groups, s.name)) {
+			if !l.unreadable && !slices.Contains(leaving, s) && !slices.Contains(l.users, s.user()) && (s.kind != "Group" || !slices.Contains(l.groups, s.name)) {
 				leaving = append(leaving, s)
 			}
 		}

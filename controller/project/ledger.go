@@ -30,6 +30,8 @@ type standing struct {
 	notReady string
 	// namespace is the one that was last ours, and stays so whatever is stripped from it.
 	namespace types.UID
+	// leaving are revoked, and may still be in a binding that a template made.
+	leaving []subject
 }
 
 type progress struct {
@@ -107,6 +109,18 @@ func (l *ledger) heldNamespace(project string) types.UID {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.standingOf(project).namespace
+}
+
+func (l *ledger) setLeaving(project string, leaving []subject) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.standingOf(project).leaving = leaving
+}
+
+func (l *ledger) leaving(project string) []subject {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.standingOf(project).leaving
 }
 
 func (l *ledger) knows(project string) bool {

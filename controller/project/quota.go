@@ -78,6 +78,10 @@ func (q *quotaReconciler) reconcile(ctx context.Context, reader *mapping.Reader,
 	}
 	name, quota := obj.GetName(), q.parsed.of(obj)
 	t := q.count(name, quota.edition)
+	heardOfAll := t.outdated+t.unheard == 0 && q.heardOfAll(ctx)
+	if heardOfAll {
+		t = q.count(name, quota.edition) // with those who joined since the first count
+	}
 	q.engine.Metrics.QuotaOutdated.WithLabelValues(name).Set(float64(t.failed + t.outdated))
 
 	was := write.ConditionOf(obj, write.Ready)
@@ -88,7 +92,7 @@ func (q *quotaReconciler) reconcile(ctx context.Context, reader *mapping.Reader,
 		}
 	case t.unheard > 0:
 		return 0, nil // their reports wake the quota
-	case !q.heardOfAll(ctx):
+	case !heardOfAll:
 		return 2 * tallyDelay, nil
 	default:
 		q.pacing.Delete(name)

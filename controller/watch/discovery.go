@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	apischema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"knockon.dev/knockon/schema"
@@ -156,9 +157,10 @@ func (w *Watch) Confirm(ctx context.Context) error {
 	return fmt.Errorf("kind %s is being removed", resource)
 }
 
-// CRDStays reads the kind's CRD, and reports whether it exists and is not
-// being deleted. Unlike Confirm it cannot trail, but needs the right to get that CRD.
-func (w *Watch) CRDStays(ctx context.Context) (bool, error) {
+// CRDOutlives reports whether obj, which is being deleted, is not going along
+// with its CRD: that is being deleted neither now, nor was it and has been
+// installed again. Unlike Confirm it cannot trail, but needs the right to get the CRD.
+func (w *Watch) CRDOutlives(ctx context.Context, obj *unstructured.Unstructured) (bool, error) {
 	resource, err := w.Resource()
 	if err != nil || w.set.clients == nil {
 		return false, err
@@ -168,5 +170,9 @@ func (w *Watch) CRDStays(ctx context.Context) (bool, error) {
 	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
-	return err == nil && crd.DeletionTimestamp == nil, err
+	if err != nil {
+		return false, err
+	}
+	// Objects that a finalizer held can survive their CRD in etcd, and come back with the next.
+	return crd.DeletionTimestamp == nil && crd.CreationTimestamp.Before(obj.GetDeletionTimestamp()), nil
 }

@@ -131,7 +131,7 @@ func difference(have, want any, quantities bool) (patch any, differs bool) {
 	case nil:
 		return nil, !isEmpty(have)
 	}
-	return want, have != want && !(quantities && sameQuantity(have, want))
+	return want, have != want && (!quantities || !sameQuantity(have, want))
 }
 
 func sameQuantity(a, b any) bool {

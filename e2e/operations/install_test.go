@@ -31,6 +31,21 @@ func TestTheManifestsMakePodsUnderRestrictedPodSecurity(t *testing.T) {
 	h.WaitField("Deployment", "knockon-system/knockon", "status.replicas", "2")
 }
 
+func TestTheManifestsLeaveOutAStateNamespaceThatIsSomebodyElses(t *testing.T) {
+	h := harness.New(t)
+	printsNamespace := func(name string) bool {
+		return strings.Contains(h.Succeeds(h.Knockon("manifests", "--no-crds", "--state-namespace", name)), "\nkind: Namespace\n")
+	}
+	if printsNamespace(h.Namespace("platform")) {
+		t.Error("an uninstall would delete a namespace that was there before")
+	}
+	own := h.Name("knockon")
+	h.Install(harness.OperatorOptions{Flags: []string{"--state-namespace", own}})
+	if !h.Exists("Namespace", own) || !printsNamespace(own) {
+		t.Error("the manifests do not keep a namespace of their own")
+	}
+}
+
 // runsTheMainJob follows the README's commands with an installed binary, away from the checkout.
 func runsTheMainJob(t *testing.T, h *harness.T, bin string) {
 	t.Helper()

@@ -46,14 +46,31 @@ func TestDeletingOurCRDsCostsNoNamespace(t *testing.T) {
 
 	t.Log("while the operator is down")
 	s.op.Options.NoWait = true
-	s.whileDown(func() {
+	deleteCRD := func() {
 		s.Delete("CustomResourceDefinition", definitions)
 		for p, policy := range policies {
 			if policy == "Delete" {
 				s.WaitField(definitionKind, p, "metadata.deletionGracePeriodSeconds", "0")
 			}
 		}
-	})
+	}
+	s.whileDown(deleteCRD)
 	s.WaitGone("CustomResourceDefinition", definitions)
+	expectAllKept()
+
+	t.Log("forced out and installed again, which brings the held definition back")
+	s.Install(s.op.Options)
+	provision()
+	s.whileDown(func() {
+		deleteCRD()
+		s.Patch("CustomResourceDefinition", definitions, `metadata: {finalizers: null}`)
+		s.WaitGone("CustomResourceDefinition", definitions)
+		s.Install(s.op.Options)
+	})
+	for p, policy := range policies {
+		if policy == "Delete" {
+			s.WaitGone(definitionKind, p)
+		}
+	}
 	expectAllKept()
 }

@@ -2,6 +2,7 @@ package templates_test
 
 import (
 	"encoding/base64"
+	"errors"
 	"slices"
 	"testing"
 
@@ -155,6 +156,42 @@ func TestAProjectsTemplatesKeepTheProjectRules(t *testing.T) {
 		s.WaitField("RoleBinding", name+"/"+name+"-member", "subjects[*].name", "user2")
 		s.WaitField("RoleBinding", name+"/auditors", "subjects[*].name", "user2")
 		s.expectFields(s.Get("ConfigMap", name+"/settings"), map[string]string{"data.description": "one"})
+	})
+
+	s.run("a revocation that is refused once is not forgotten", func(s scene) {
+		name := provision(s, "refused")
+		s.Applyf(`
+			apiVersion: admissionregistration.k8s.io/v1
+			kind: ValidatingAdmissionPolicy
+			metadata: {name: %[1]s}
+			spec:
+			  matchConstraints:
+			    resourceRules: [{apiGroups: [rbac.authorization.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [rolebindings]}]
+			  validations: [{expression: "object.metadata.name != 'auditors' || object.metadata.namespace != '%[1]s'"}]
+			---
+			apiVersion: admissionregistration.k8s.io/v1
+			kind: ValidatingAdmissionPolicyBinding
+			metadata: {name: %[1]s}
+			spec: {policyName: %[1]s, validationActions: [Deny]}`, name)
+		s.Eventually(func() error {
+			if s.Kubectl("annotate", "--dry-run=server", "-n", name, "rolebinding/auditors", "probe=1").Code == 0 {
+				return errors.New("the policy is not in force yet")
+			}
+			return nil
+		})
+		s.project(name, `{members: [user2]}`) // and no description, so nothing renders
+		s.WaitField("RoleBinding", name+"/"+name+"-member", "subjects[*].name", "user2")
+		s.WaitFor("ProjectDefinition", name, hasReady("ApplyFailed"))
+		s.Delete("ValidatingAdmissionPolicyBinding", name)
+		s.WaitField("RoleBinding", name+"/auditors", "subjects[*].name", "user2")
+	})
+
+	s.run("a finalizer does not keep a binding granting", func(s scene) {
+		name := provision(s, "held")
+		s.Patch("RoleBinding", name+"/auditors", `metadata: {finalizers: [example.com/hold]}`)
+		s.Patch("ProjectDefinition", name, `metadata: {labels: {plain: "true"}}`)
+		s.WaitField("RoleBinding", name+"/auditors", "subjects[*].name", "")
+		s.Patch("RoleBinding", name+"/auditors", `metadata: {finalizers: null}`)
 	})
 
 	s.run("a child outside the project's namespace is refused", func(s scene) {

@@ -115,6 +115,9 @@ func TestRBACIsWhatTheFlagsNeed(t *testing.T) {
 		"confined restarts are Roles": {"--restarts --namespaces=shop",
 			[]string{"shop secrets get", "shop deployments patch", "knockon-system secrets/knockon-digest-key create"},
 			[]string{"all ", "secrets create", "knockon-system secrets "}},
+		"a cluster-scoped source is no Role's": {"--namespaces=shop --trigger=from=Issuer.example.com,to=Deployment --plural=Issuer.example.com=issuers,cluster",
+			[]string{"all issuers list", "shop deployments patch"}, []string{"shop issuers"}},
+		"a foreign definition kind is cluster-scoped": {"--definition-gvk=tenants.example.com", []string{"default events create"}, []string{"all events"}},
 		"a trigger only reads its source": {"--projects=false --trigger=from=databases.a.example.com,to=Mouse.b.example.com --plural=Mouse.b.example.com=mice",
 			[]string{"all databases watch", "all mice patch"}, []string{"databases patch", "secrets", "namespaces"}},
 	} {

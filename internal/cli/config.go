@@ -39,8 +39,8 @@ type config struct {
 	file      *watches.File
 	templates []*watches.Entry
 
-	plurals    map[schema.KindRef]string
-	pruneKinds []schema.KindRef
+	plurals                   map[schema.KindRef]string
+	clusterScoped, pruneKinds []schema.KindRef
 }
 
 // checker collects every mistake, so that one run shows them all.
@@ -114,8 +114,12 @@ func (c *config) checkInstall(check *checker) {
 	c.pruneKinds, c.plurals = check.kinds("prune-kind", f.pruneKinds...), map[schema.KindRef]string{}
 	for _, text := range f.plurals {
 		kind, plural, _ := strings.Cut(text, "=")
-		check.require(len(validation.IsDNS1035Label(plural)) == 0, "plural", "%q: want GVK=PLURAL, with the plural in lower case", text)
-		c.plurals[check.kinds("plural", kind)[0]] = plural
+		plural, clusterScoped := strings.CutSuffix(plural, ",cluster")
+		check.require(len(validation.IsDNS1035Label(plural)) == 0, "plural", "%q: want GVK=PLURAL[,cluster], with the plural in lower case", text)
+		ref := check.kinds("plural", kind)[0]
+		if c.plurals[ref] = plural; clusterScoped {
+			c.clusterScoped = append(c.clusterScoped, ref)
+		}
 	}
 }
 

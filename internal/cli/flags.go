@@ -9,6 +9,7 @@ import (
 
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/stamp"
+	"knockon.dev/knockon/manifests"
 )
 
 // flags are those of `run`, as given. The other commands take them too, to see
@@ -77,9 +78,9 @@ func addFlags(set *pflag.FlagSet) *flags {
 	set.Var(&f.restartLimit, "restart-limit", "most restarts of one workload in a period; 0 is no limit")
 
 	set.StringSliceVar(&f.namespaces, "namespaces", nil, "confine watches-file entries, triggers and restarts to these `NAMESPACES` (default: $WATCH_NAMESPACE, then all)")
-	set.StringVar(&f.stateNamespace, "state-namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "knockon-system"), "the `NAMESPACE` of the Lease and the digest key")
+	set.StringVar(&f.stateNamespace, "state-namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), manifests.DefaultNamespace), "the `NAMESPACE` of the Lease and the digest key")
 	set.StringVar(&f.name, "name", "knockon", "the install's `NAME`, so that two can share a cluster")
-	set.StringArrayVar(&f.plurals, "plural", nil, "for manifests: the plural of a kind that no cluster can tell, as `GVK=PLURAL`; repeatable")
+	set.StringArrayVar(&f.plurals, "plural", nil, "for manifests: the plural of a kind that no cluster can tell, as `GVK=PLURAL[,cluster]`, the latter if it has no namespace; repeatable")
 	set.StringArrayVar(&f.pruneKinds, "prune-kind", nil, "for manifests: keep the right to prune children of a `GVK` that has left the templates; repeatable")
 
 	set.IntVar(&f.workers, "workers", 16, "objects of one kind reconciled at a time")

@@ -7,9 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"knockon.dev/knockon/controller/metrics"
@@ -43,7 +45,11 @@ func manifestsCommand() *cobra.Command {
 		if c.projects && !noCRDs {
 			install.CRDs = c.ownCRDs()
 		}
-		var err error
+		cluster, err := c.connect() // nil will do, unless the user has pointed at one
+		if _, mistaken := errors.AsType[usageError](err); mistaken && (c.flags.kubeconfig != "" || c.flags.context != "") {
+			return err
+		}
+		install.ForeignNamespace = isForeignNamespace(cmd.Context(), cluster, install.Namespace)
 		if c.file != nil {
 			if install.Config, err = filepath.Abs(c.flags.configPath); err != nil {
 				return err
@@ -51,13 +57,25 @@ func manifestsCommand() *cobra.Command {
 			install.ConfigFiles = c.file.Sources
 		}
 		warn := func(message string) { cmd.PrintErrln("Warning:", message) }
-		if install.Rules, err = c.rules(cmd.Context(), warn); errors.Is(err, rights.ErrUnknownKind) {
+		if install.Rules, err = c.rules(cmd.Context(), cluster, warn); errors.Is(err, rights.ErrUnknownKind) {
 			return usageError{err}
 		} else if err != nil {
 			return err
 		}
 		return install.Write(cmd.OutOrStdout())
 	})
+}
+
+// isForeignNamespace reports whether the state namespace exists, and not through
+// our manifests. Printing it would have an uninstall delete it with all it holds.
+func isForeignNamespace(ctx context.Context, cluster *watch.Clients, name string) bool {
+	if cluster == nil || name == manifests.DefaultNamespace {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	namespace, err := cluster.Metadata.Resource(namespaces).Get(ctx, name, metav1.GetOptions{})
+	return err == nil && namespace.Labels["app.kubernetes.io/name"] != "knockon"
 }
 
 // ownCRDs names those of our CRDs that no flag has replaced.
@@ -97,12 +115,9 @@ func (c *config) runArgs() []string {
 }
 
 // rules derives the RBAC from the very watches that `run` would open.
-func (c *config) rules(ctx context.Context, warn func(string)) ([]manifests.Rule, error) {
-	cluster, err := c.connect()
-	if _, mistaken := errors.AsType[usageError](err); mistaken && (c.flags.kubeconfig != "" || c.flags.context != "") {
-		return nil, err
-	}
-	builder := &rights.Builder{Cluster: cluster, Plurals: c.plurals, Warn: warn}
+func (c *config) rules(ctx context.Context, cluster *watch.Clients, warn func(string)) ([]manifests.Rule, error) {
+	builder := &rights.Builder{Cluster: cluster, Plurals: c.plurals, Warn: warn,
+		ClusterScoped: append(c.clusterScoped, c.engine.Definition, c.project.Quota)}
 	opened := c.newEngine(nil, nil, metrics.New()).Watches.All()
 	if len(opened) == 0 {
 		return nil, usageError{errNothingToDo}

@@ -26,6 +26,8 @@ import (
 // drainTime is how long passes that have begun get to finish, once told to stop.
 const drainTime = 2 * time.Second
 
+var namespaces = apischema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
+
 var errNothingToDo = errors.New("nothing to do: projects are off, and there is no --config, --trigger or --restarts")
 
 func runCommand() *cobra.Command {
@@ -123,7 +125,7 @@ func reconcile(leading, stopping context.Context, engine *controller.Engine, wor
 // createNamespace serves an operator run by hand. The manifests bring the namespace, and grant no right to make it.
 func createNamespace(ctx context.Context, client dynamic.Interface, name string) error {
 	namespace := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}}
-	_, err := client.Resource(apischema.GroupVersionResource{Version: "v1", Resource: "namespaces"}).Create(ctx, namespace, metav1.CreateOptions{})
+	_, err := client.Resource(namespaces).Create(ctx, namespace, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("the state namespace %s does not exist; create it, or give --state-namespace: %w", name, err)
 	}

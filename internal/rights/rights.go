@@ -25,6 +25,8 @@ type Builder struct {
 	Cluster *watch.Clients
 	// Plurals are the user's word on kinds that the cluster does not serve.
 	Plurals map[schema.KindRef]string
+	// ClusterScoped are those of them that have no namespace.
+	ClusterScoped []schema.KindRef
 	// Warn is told of rights that cannot be derived.
 	Warn func(message string)
 
@@ -111,7 +113,6 @@ func bind(namespace, resource, name string) manifests.Rule {
 	return manifests.Rule{Namespace: namespace, Group: rbacGroup, Resource: resource, Names: []string{name}, Verbs: []string{"bind"}}
 }
 
-// resolve takes a kind that only the user vouches for to be namespaced, which asks for no less than it needs.
 func (b *Builder) resolve(ctx context.Context, kind schema.KindRef) (schema.Resource, bool) {
 	if resource, ok := schema.Builtin(kind); ok {
 		return resource, true
@@ -131,20 +132,21 @@ func (b *Builder) resolve(ctx context.Context, kind schema.KindRef) (schema.Reso
 			why = "the cluster could not be asked: " + err.Error()
 		}
 	}
+	namespaced := !slices.ContainsFunc(b.ClusterScoped, kind.SameKind)
 	for ref, plural := range b.Plurals {
 		if ref.SameKind(kind) && !ref.AnyGroup {
-			return schema.Resource{Group: ref.Group, Plural: plural, Namespaced: true}, true
+			return schema.Resource{Group: ref.Group, Plural: plural, Namespaced: namespaced}, true
 		}
 	}
 	if !kind.AnyGroup && kind.Name == strings.ToLower(kind.Name) && strings.HasSuffix(kind.Name, "s") {
-		return schema.Resource{Group: kind.Group, Plural: kind.Name, Namespaced: true}, true
+		return schema.Resource{Group: kind.Group, Plural: kind.Name, Namespaced: namespaced}, true
 	}
 
 	name := kind.GroupKind().String()
 	if kind.AnyGroup {
 		name += ".GROUP"
 	}
-	err := fmt.Errorf("%w %s (%s); give its plural with --plural %s=PLURAL", ErrUnknownKind, kind, why, name)
+	err := fmt.Errorf("%w %s (%s); give its plural with --plural %s=PLURAL, followed by \",cluster\" if it has no namespace", ErrUnknownKind, kind, why, name)
 	if !slices.ContainsFunc(b.errs, func(earlier error) bool { return earlier.Error() == err.Error() }) {
 		b.errs = append(b.errs, err)
 	}

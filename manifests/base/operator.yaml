@@ -4,6 +4,7 @@ kind: Namespace
 metadata:
   name: knockon-system
   labels:
+    app.kubernetes.io/name: knockon
     pod-security.kubernetes.io/enforce: restricted
     pod-security.kubernetes.io/warn: restricted
     pod-security.kubernetes.io/audit: restricted
