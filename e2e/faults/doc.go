@@ -10,5 +10,5 @@
 //	KNOCKON_FAULTS   the number of faults; every kind comes at least once
 //
 // A seed fixes the edits, the faults and their order, but not how the processes interleave.
-// "go test -artifacts" keeps the operators' logs of a failed run.
+// "go test -artifacts" keeps the operators' logs.
 package faults

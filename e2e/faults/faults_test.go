@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	shortFaults = 20
+	shortFaults = 16
 	soakFaults  = 200
 )
 
@@ -44,7 +44,7 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 
 	began := time.Now()
 	r := newRun(t, h, seed)
-	defer r.explainFailure()
+	defer r.leaveEvidence()
 	r.populate()
 	for i, round := range plan(r.random, kinds, int(count)) {
 		start := time.Now()

@@ -170,11 +170,14 @@ func (r *run) summary(kinds []*faultKind) string {
 	return text.String()
 }
 
-func (r *run) explainFailure() {
-	if !r.t.Failed() || r.replicas == nil {
+// leaveEvidence explains a failure, and offers the operators' logs to "go test -artifacts".
+func (r *run) leaveEvidence() {
+	if r.t.Failed() {
+		r.t.Logf("Since the last checkpoint:\n%s", strings.Join(r.diary, "\n"))
+	}
+	if r.replicas == nil {
 		return
 	}
-	r.t.Logf("Since the last checkpoint:\n%s", strings.Join(r.diary, "\n"))
 	for i, replica := range r.replicas.all {
 		path := filepath.Join(r.t.ArtifactDir(), fmt.Sprintf("operator-%d.log", i))
 		if err := os.WriteFile(path, []byte(replica.Logs()), 0o600); err != nil {
