@@ -4,12 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
-)
 
-var fence = regexp.MustCompile("(?ms)^```\\w*(?: name=(\\S+))?\\n(.*?)^```$")
+	"knockon.dev/knockon/e2e/harness"
+)
 
 // blocks returns a page's fenced blocks by their names or, for a session, by its command.
 func blocks(t *testing.T, page string) map[string]string {
@@ -19,11 +18,11 @@ func blocks(t *testing.T, page string) map[string]string {
 		t.Fatal(err)
 	}
 	found := map[string]string{}
-	for _, match := range fence.FindAllStringSubmatch(string(text), -1) {
-		if command, output, _ := strings.Cut(match[2], "\n"); strings.HasPrefix(command, "$ ") {
+	for _, block := range harness.Blocks(string(text)) {
+		if command, output, _ := strings.Cut(block.Text, "\n"); strings.HasPrefix(command, "$ ") {
 			found[command[2:]] = output
 		} else {
-			found[match[1]] = match[2]
+			found[block.Name] = block.Text
 		}
 	}
 	return found

@@ -3,21 +3,18 @@ package kinds_test
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
 	"knockon.dev/knockon/e2e/harness"
 )
 
-var fenced = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
-
 // A page is a file under docs/ that a test follows from top to bottom, in the root of the
 // checkout. The test fails unless it gets through every fenced block.
 type page struct {
 	t      *testing.T
 	h      *harness.T
-	blocks [][]string
+	blocks []harness.Block
 	op     *harness.Operator // of the latest "knockon run"
 }
 
@@ -25,10 +22,10 @@ func openPage(t *testing.T, h *harness.T, name string) *page {
 	t.Chdir(h.Cluster.Root())
 	content, err := os.ReadFile("docs/" + name)
 	h.Must(err)
-	p := &page{t: t, h: h, blocks: fenced.FindAllStringSubmatch(string(content), -1)}
+	p := &page{t: t, h: h, blocks: harness.Blocks(string(content))}
 	t.Cleanup(func() {
 		if len(p.blocks) > 0 && !t.Failed() && !t.Skipped() {
-			t.Errorf("no test covers this block of %s:\n%s", name, p.blocks[0][0])
+			t.Errorf("no test covers this block of %s:\n%s", name, p.blocks[0].Text)
 		}
 	})
 	return p
@@ -36,10 +33,10 @@ func openPage(t *testing.T, h *harness.T, name string) *page {
 
 func (p *page) next(language string) string {
 	p.t.Helper()
-	if len(p.blocks) == 0 || p.blocks[0][1] != language {
+	if len(p.blocks) == 0 || p.blocks[0].Language != language {
 		p.t.Fatalf("want a block of %s next, have %q", language, p.blocks)
 	}
-	block := p.blocks[0][2]
+	block := p.blocks[0].Text
 	p.blocks = p.blocks[1:]
 	return block
 }

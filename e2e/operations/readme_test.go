@@ -1,24 +1,21 @@
 package operations_test
 
 import (
-	"regexp"
 	"strings"
 	"testing"
 
 	"knockon.dev/knockon/e2e/harness"
 )
 
-var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
-
 // commandsAfter returns the lines of the first shell block that follows some words of a page.
 func commandsAfter(t *testing.T, page, words string) []string {
 	t.Helper()
 	_, rest, _ := strings.Cut(page, words)
-	block := shellBlock.FindStringSubmatch(rest)
-	if block == nil {
+	blocks := harness.Blocks(rest)
+	if len(blocks) == 0 || blocks[0].Language != "sh" {
 		t.Fatalf("no shell block follows %q", words)
 	}
-	return strings.Split(strings.TrimSpace(block[1]), "\n")
+	return strings.Split(strings.TrimSpace(blocks[0].Text), "\n")
 }
 
 func TestTheReadmeGetsANewcomerRunning(t *testing.T) {

@@ -3,12 +3,11 @@ package projects
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
-)
 
-var fencedBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
+	"knockon.dev/knockon/e2e/harness"
+)
 
 // TestTheManual follows docs/projects.md from top to bottom.
 func TestTheManual(t *testing.T) {
@@ -21,10 +20,10 @@ func TestTheManual(t *testing.T) {
 		{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: billing, name: compute}, spec: {hard: {pods: 1}}}`)
 	s.foreignBinding("billing", "owners", "admin", "user3")
 
-	blocks, dir := fencedBlock.FindAllStringSubmatch(string(page), -1), t.TempDir()
-	s.Must(os.WriteFile(filepath.Join(dir, "atlas.yaml"), []byte(blocks[0][2]), 0o600))
+	blocks, dir := harness.Blocks(string(page)), t.TempDir()
+	s.Must(os.WriteFile(filepath.Join(dir, "atlas.yaml"), []byte(blocks[0].Text), 0o600))
 	for i, block := range blocks[1:] {
-		switch language, text := block[1], block[2]; language {
+		switch language, text := block.Language, block.Text; language {
 		case "console":
 			s.replay(dir, text)
 		case "yaml":

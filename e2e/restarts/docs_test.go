@@ -3,7 +3,6 @@ package restarts_test
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -11,8 +10,6 @@ import (
 )
 
 const checkout = "../.."
-
-var fence = regexp.MustCompile("(?ms)^```\\w+\n(.*?)^```$")
 
 // TestThePage follows docs/restarts.md from top to bottom, block by block.
 func TestThePage(t *testing.T) {
@@ -22,14 +19,14 @@ func TestThePage(t *testing.T) {
 		h.Must(err)
 		return string(text)
 	}
-	blocks := fence.FindAllStringSubmatch(read("docs/restarts.md"), -1)
+	blocks := harness.Blocks(read("docs/restarts.md"))
 	// next returns what follows the prefix in the next block.
 	next := func(prefix string) string {
 		t.Helper()
-		if len(blocks) == 0 || !strings.HasPrefix(blocks[0][1], prefix) {
+		if len(blocks) == 0 || !strings.HasPrefix(blocks[0].Text, prefix) {
 			t.Fatalf("want a block that begins with %q, among %q", prefix, blocks)
 		}
-		text := strings.TrimPrefix(blocks[0][1], prefix)
+		text := strings.TrimPrefix(blocks[0].Text, prefix)
 		blocks = blocks[1:]
 		return text
 	}

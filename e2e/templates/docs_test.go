@@ -33,12 +33,12 @@ func TestThePagesExamplesWork(t *testing.T) {
 	page, commands := files{}, []string{}
 	for _, block := range readPage(t, "templates.md") {
 		switch {
-		case block.name != "":
-			page[block.name] = block.text
-		case block.language == "sh":
-			commands = append(commands, block.text)
-		case block.file == "":
-			t.Errorf("nothing tests this block:\n%s", block.text)
+		case block.Name != "":
+			page[block.Name] = block.Text
+		case block.Language == "sh":
+			commands = append(commands, block.Text)
+		case block.File == "":
+			t.Errorf("nothing tests this block:\n%s", block.Text)
 		}
 	}
 	if len(commands) != 2 {

@@ -21,13 +21,13 @@ func TestTheTutorialRunsCommandByCommand(t *testing.T) {
 
 	var printed string
 	for _, block := range readPage(t, "tutorial.md") {
-		if block.language == "text" && podSuffix.ReplaceAllString(printed, "") != podSuffix.ReplaceAllString(block.text, "") {
-			t.Fatalf("the page shows:\n%s\nthe command printed:\n%s", block.text, printed)
+		if block.Language == "text" && podSuffix.ReplaceAllString(printed, "") != podSuffix.ReplaceAllString(block.Text, "") {
+			t.Fatalf("the page shows:\n%s\nthe command printed:\n%s", block.Text, printed)
 		}
-		if block.language != "sh" {
+		if block.Language != "sh" {
 			continue
 		}
-		for line := range strings.Lines(block.text) {
+		for line := range strings.Lines(block.Text) {
 			t.Log(strings.TrimSpace(line))
 			cmd := h.Command("sh", "-c", line)
 			cmd.Dir, cmd.Env = root, append(cmd.Env, env...)
