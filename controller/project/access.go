@@ -31,7 +31,7 @@ func (p *pass) applyAccess(ctx context.Context, mayAdd bool) error {
 		if l.unreadable || slices.Contains(lost, l.usersField()) || slices.Contains(lost, l.groupsField()) {
 			continue
 		}
-		group, err := p.applyGroup(ctx, l, subjectsOf(named(bindings, p.accessName(l.name))), mayAdd)
+		group, err := p.applyGroup(ctx, l, subjectsOf(named(bindings, accessName(p.name, l.name))), mayAdd)
 		if errs = append(errs, err); !controller.Transient(err) {
 			groups[l.name] = group
 		}
@@ -42,7 +42,7 @@ func (p *pass) applyAccess(ctx context.Context, mayAdd bool) error {
 
 	hasBinding := false
 	for _, l := range p.spec.levels {
-		binding := named(bindings, p.accessName(l.name))
+		binding := named(bindings, accessName(p.name, l.name))
 		exists := binding != nil
 		if group, decided := groups[l.name]; decided {
 			var err error
@@ -55,19 +55,19 @@ func (p *pass) applyAccess(ctx context.Context, mayAdd bool) error {
 }
 
 // accessName names both the Group and the binding of a level.
-func (p *pass) accessName(level string) string { return p.name + "-" + level }
+func accessName(project, level string) string { return project + "-" + level }
 
-func (p *pass) bindingNames() []string {
+func bindingNames(project string) []string {
 	names := []string{witnessName}
 	for _, level := range Levels {
-		names = append(names, p.accessName(level))
+		names = append(names, accessName(project, level))
 	}
 	return names
 }
 
 // applyBinding reports whether the level has a binding afterwards.
 func (p *pass) applyBinding(ctx context.Context, l level, group groupUse, live *unstructured.Unstructured, mayAdd bool) (bool, error) {
-	name, role := p.accessName(l.name), clusterRole(p.Roles[l.name])
+	name, role := accessName(p.name, l.name), clusterRole(p.Roles[l.name])
 	var grantErr error
 	if mayAdd {
 		subjects := l.granted(group)

@@ -20,19 +20,24 @@ func isBinding(obj *unstructured.Unstructured) bool {
 
 func isNoBinding(obj *unstructured.Unstructured) bool { return !isBinding(obj) }
 
+// ReservedIn picks the objects that the named project writes by itself, which no template may render.
+func ReservedIn(project string) func(*unstructured.Unstructured) bool {
+	return func(obj *unstructured.Unstructured) bool {
+		if isBinding(obj) {
+			return slices.Contains(bindingNames(project), obj.GetName())
+		}
+		return obj.GetAPIVersion() == "v1" && obj.GetName() == limitsName && (obj.GetKind() == "ResourceQuota" || obj.GetKind() == "LimitRange")
+	}
+}
+
 func (p *pass) extrasOwner() template.Owner {
 	return template.Owner{
 		Watch: p.definitions, Object: p.definition, Home: p.name,
 		// Not the UID: a definition that is created again takes its children back.
-		ID:       "project",
-		Labels:   map[string]string{projectLabel: p.name},
-		Outlives: isNoBinding,
-		Reserved: func(obj *unstructured.Unstructured) bool {
-			if isBinding(obj) {
-				return slices.Contains(p.bindingNames(), obj.GetName())
-			}
-			return obj.GetAPIVersion() == "v1" && obj.GetName() == limitsName && (obj.GetKind() == "ResourceQuota" || obj.GetKind() == "LimitRange")
-		},
+		ID:          "project",
+		Labels:      map[string]string{projectLabel: p.name},
+		Outlives:    isNoBinding,
+		Reserved:    ReservedIn(p.name),
 		LedgerWatch: p.namespaces, Ledger: p.namespace,
 	}
 }
@@ -108,7 +113,7 @@ func (p *pass) narrowExtraBinding(ctx context.Context, live *unstructured.Unstru
 func (p *pass) leaving(bindings []*unstructured.Unstructured) []subject {
 	leaving := slices.Clone(p.ledger.leaving(p.name))
 	for _, l := range p.spec.levels {
-		name := p.accessName(l.name)
+		name := accessName(p.name, l.name)
 		holders := subjectsOf(named(bindings, name))
 		if i := slices.Index(holders, groupSubject(name)); i >= 0 && p.groups != nil {
 			group, _ := p.groups.LastKnown("", name)

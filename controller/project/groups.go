@@ -14,7 +14,7 @@ import (
 // applyGroup writes the level's OpenShift Group, where there are Groups. Bound
 // are the subjects that the level's binding has now.
 func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd bool) (groupUse, error) {
-	use := groupUse{name: p.accessName(l.name)}
+	use := groupUse{name: accessName(p.name, l.name)}
 	if p.groups == nil {
 		return use, nil
 	}

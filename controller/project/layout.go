@@ -22,8 +22,8 @@ const (
 
 var limitsFields = []string{"resourceQuota", "resourceQuota.hard", "resourceQuota.scopes", "resourceQuota.scopeSelector", "limitRange", "limitRange.limits"}
 
-// FieldNames returns every name that a Layout can place.
-func FieldNames() []string {
+// fieldNames returns every name that a Layout can place.
+func fieldNames() []string {
 	var names []string
 	for _, name := range []string{
 		"description", "requester", "admins", "members", "readers", "groups", "groups.admins", "groups.members", "groups.readers",
@@ -76,7 +76,7 @@ func ParseLayout(flags []string) (*Layout, error) {
 		paths := maps.Clone(stated[""])
 		maps.Copy(paths, own)
 		table := fieldTable{}
-		for _, name := range FieldNames() {
+		for _, name := range fieldNames() {
 			table[name] = locate(name, paths)
 		}
 		layout.byVersion[version] = table
@@ -92,17 +92,17 @@ func parsePlacement(flag string) (name, version string, path schema.Path, err er
 	name, version, versioned := strings.Cut(strings.TrimSpace(target), "@")
 	version = strings.ToLower(version)
 	path, err = schema.ParsePath(text)
-	part := slices.IndexFunc(FieldNames(), func(other string) bool { return strings.HasPrefix(other, name+".") })
+	part := slices.IndexFunc(fieldNames(), func(other string) bool { return strings.HasPrefix(other, name+".") })
 	switch {
-	case !slices.Contains(FieldNames(), name):
-		err = fmt.Errorf("unknown field %q; the fields are %s", name, strings.Join(FieldNames(), ", "))
+	case !slices.Contains(fieldNames(), name):
+		err = fmt.Errorf("unknown field %q; the fields are %s", name, strings.Join(fieldNames(), ", "))
 	case versioned && len(validation.IsDNS1035Label(version)) > 0:
 		err = fmt.Errorf("%q is not an API version: want one such as v1 or v1beta1", version)
 	case err != nil:
 	case path.Root() == "status":
 		err = errors.New("a field cannot be under status, where Knockon reports on it")
 	case path.Root() == "metadata" && part >= 0:
-		err = fmt.Errorf("%s holds several fields, and a label or annotation only one; place each of them, such as %s", name, FieldNames()[part])
+		err = fmt.Errorf("%s holds several fields, and a label or annotation only one; place each of them, such as %s", name, fieldNames()[part])
 	}
 	return name, version, path, err
 }
@@ -141,8 +141,8 @@ func (l *Layout) reads(prefix string) func(version string) []watch.Field {
 	}
 }
 
-// limitsPaths returns where a quota's limits may be, at any version.
-func (l *Layout) limitsPaths() []schema.Path {
+// LimitsPaths returns where a quota's limits may be, at any version.
+func (l *Layout) LimitsPaths() []schema.Path {
 	var paths []schema.Path
 	for _, table := range l.byVersion {
 		for _, name := range limitsFields {

@@ -52,7 +52,7 @@ func TestLayoutRefuses(t *testing.T) {
 func TestLayoutRequiresExactlyTheStatedPaths(t *testing.T) {
 	paths := []string{"spec.a", "spec.a[*].b", "data", "metadata", "metadata.name", "metadata.labels", `metadata.annotations["a.b/c"]`}
 	rapid.Check(t, func(t *rapid.T) {
-		stated := rapid.MapOfN(rapid.SampledFrom(FieldNames()), rapid.SampledFrom(paths), 0, 4).Draw(t, "flags")
+		stated := rapid.MapOfN(rapid.SampledFrom(fieldNames()), rapid.SampledFrom(paths), 0, 4).Draw(t, "flags")
 		var flags []string
 		for name, path := range stated {
 			flags = append(flags, name+"="+path)

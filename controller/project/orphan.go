@@ -18,7 +18,7 @@ func (p *pass) orphaned(ctx context.Context, definition *unstructured.Unstructur
 	if slices.Contains(definition.GetFinalizers(), metav1.FinalizerOrphanDependents) {
 		return true, nil
 	}
-	for _, name := range p.bindingNames() {
+	for _, name := range bindingNames(p.name) {
 		binding, err := p.roleBindings.Live(ctx, p.name, name)
 		if err != nil {
 			return false, err

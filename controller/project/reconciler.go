@@ -30,7 +30,7 @@ type reconciler struct {
 // Add gives the engine the reconcilers for definitions and for quotas.
 func Add(engine *controller.Engine, options Options) {
 	r := &reconciler{Options: options, engine: engine, writer: engine.Writer, kinds: openKinds(engine, options), ledger: newLedger(engine.Metrics)}
-	r.parsed.layout, r.parsed.paths = options.Layout, options.Layout.limitsPaths()
+	r.parsed.layout, r.parsed.paths = options.Layout, options.Layout.LimitsPaths()
 	r.extras = template.NewSet(engine, options.Templates, engine.Namespaces)
 	engine.Add(controller.Reconciler{
 		Name: "project", Objects: r.definitions, Fields: template.OwnerFields(options.Templates),

@@ -39,7 +39,7 @@ func (r *Rendering) apply(ctx context.Context, c *child) error {
 		return fmt.Errorf("reading %s: %w", controller.Describe(c.desired), err)
 	}
 	if live != nil && !r.mayWrite(live) {
-		return &controller.Problem{Reason: ReasonConflict, Retry: true, Message: fmt.Sprintf(
+		return &controller.Problem{Reason: reasonConflict, Retry: true, Message: fmt.Sprintf(
 			"%s belongs to somebody else; delete it, rename the child, or, if nothing controls it, annotate it %s=%s",
 			controller.Describe(live), adoptAnnotation, r.owner.Object.GetName())}
 	}

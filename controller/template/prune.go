@@ -49,7 +49,7 @@ func pruneFailed(kind string, err error) error {
 	if watch.StateOf(err) == watch.Forbidden || apierrors.IsForbidden(err) {
 		message += "; `knockon manifests --prune-kind " + kind + "` prints the rights that it takes"
 	}
-	return &controller.Problem{Reason: ReasonPruneFailed, Retry: true, Message: message}
+	return &controller.Problem{Reason: reasonPruneFailed, Retry: true, Message: message}
 }
 
 func (r *Rendering) pruneKind(ctx context.Context, recorded string) error {

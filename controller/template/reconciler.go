@@ -98,5 +98,5 @@ func (r *Rendering) health() metav1.Condition {
 				Message: fmt.Sprintf("waiting for %s: %s", controller.Describe(c.desired), awaited)}
 		}
 	}
-	return metav1.Condition{Type: write.Ready, Status: metav1.ConditionTrue, Reason: ReasonApplied, Message: "All children are applied and healthy"}
+	return metav1.Condition{Type: write.Ready, Status: metav1.ConditionTrue, Reason: reasonApplied, Message: "All children are applied and healthy"}
 }

@@ -16,14 +16,14 @@ import (
 
 // Reasons of an owner's Ready condition, beside those of package controller.
 const (
-	// ReasonApplied means that every child is as rendered, and healthy.
-	ReasonApplied = "Applied"
+	// reasonApplied means that every child is as rendered, and healthy.
+	reasonApplied = "Applied"
 	// ReasonProgressing means that every child is as rendered, and one is not healthy yet.
 	ReasonProgressing = "Progressing"
-	// ReasonConflict means that somebody else's object has a child's name.
-	ReasonConflict = "Conflict"
-	// ReasonPruneFailed means that a child that is no longer rendered could not be found or deleted.
-	ReasonPruneFailed = "PruneFailed"
+	// reasonConflict means that somebody else's object has a child's name.
+	reasonConflict = "Conflict"
+	// reasonPruneFailed means that a child that is no longer rendered could not be found or deleted.
+	reasonPruneFailed = "PruneFailed"
 )
 
 const (
