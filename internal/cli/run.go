@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -26,6 +28,10 @@ import (
 // drainTime is how long passes that have begun get to finish, once told to stop.
 const drainTime = 2 * time.Second
 
+// gcPercent is half of Go's default. The heap is mostly caches that live long, so
+// the default would hold as much again in garbage, to save little CPU.
+const gcPercent = 50
+
 var namespaces = apischema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
 
 var errNothingToDo = errors.New("nothing to do: projects are off, and there is no --config, --trigger or --restarts")
@@ -41,6 +47,9 @@ func runCommand() *cobra.Command {
 // run returns once stopping has ended and the workers have finished.
 func (c *config) run(stopping context.Context) error {
 	klog.SetLogger(c.log.WithName("client-go"))
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	// Watches and probes outlast the workers.
 	ctx, cancel := context.WithCancel(logr.NewContext(context.WithoutCancel(stopping), c.log))
 	var background sync.WaitGroup
