@@ -32,7 +32,7 @@ var faultKinds = []*faultKind{
 	{name: "operator killed", weight: 6, disrupts: true, replicas: 1, begin: killLeader},
 	{name: "leader killed", weight: 1, disrupts: true, replicas: 2, begin: killLeader},
 	{name: "lagging standby takes over", weight: 2, disrupts: true, replicas: 2, begin: handOverToLaggard},
-	{name: "API server restarted", weight: 1, disrupts: true, needsControlPlane: true, begin: restartAPIServer},
+	{name: "API server restarted", weight: 3, disrupts: true, needsControlPlane: true, begin: restartAPIServer},
 	{name: "watches expired", weight: 4, disrupts: true, needsControlPlane: true, begin: expireWatches},
 	{name: "429", weight: 6, begin: failRequests(http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests, anyRequest)},
 	{name: "500", weight: 7, begin: failRequests(http.StatusInternalServerError, metav1.StatusReasonInternalError, anyRequest)},
