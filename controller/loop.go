@@ -29,12 +29,14 @@ type Reconciler struct {
 	// Name labels its logs and metrics.
 	Name    string
 	Objects *watch.Watch
+	// Role is what it keeps on its objects. Two of one role on one kind would undo each other's writes.
+	Role string
 	// Fields are those of the object itself that call for another pass.
 	Fields []schema.Path
 	// Reconcile makes one pass, and may ask for another after a time. It reads
 	// through reader alone. An error is retried with backoff.
 	Reconcile func(ctx context.Context, reader *mapping.Reader, obj *unstructured.Unstructured) (again time.Duration, err error)
-	// Forget, if set, drops what is remembered of an object that is gone.
+	// Forget, if set, drops what is remembered of an object that is gone or out of sight.
 	Forget func(types.NamespacedName)
 }
 
@@ -161,7 +163,8 @@ func (l *Loop) pass(ctx context.Context, key types.NamespacedName) (again time.D
 	t := task{loop: l, key: key}
 	reader := l.engine.index.Track(t)
 	obj, err := reader.Get(ctx, l.Objects, key.Namespace, key.Name, l.Fields...)
-	if obj == nil && err == nil || watch.StateOf(err) == watch.Absent {
+	if state := watch.StateOf(err); obj == nil && err == nil || state != "" && state != watch.Pending {
+		// If its kind comes back, every object of it is queued anew.
 		l.engine.index.Forget(t)
 		if l.Forget != nil {
 			l.Forget(key)
@@ -170,10 +173,32 @@ func (l *Loop) pass(ctx context.Context, key types.NamespacedName) (again time.D
 	} else if err != nil {
 		return 0, err
 	}
+	if err := l.requireOnlyOfItsRole(); err != nil {
+		return 0, err
+	}
 	if again, err = l.Reconcile(ctx, reader, obj); err == nil {
 		reader.Commit()
 	}
 	return again, err
+}
+
+// requireOnlyOfItsRole gives way to an earlier reconciler whose kind turns out to be
+// the same. Only the server knows that of a short name or an irregular plural.
+func (l *Loop) requireOnlyOfItsRole() error {
+	for _, earlier := range l.engine.loops {
+		if earlier == l {
+			break
+		}
+		if earlier.Role != l.Role {
+			continue
+		}
+		ours, _ := l.Objects.Resource()
+		if theirs, err := earlier.Objects.Resource(); err == nil && theirs.GVR().GroupResource() == ours.GVR().GroupResource() {
+			return fmt.Errorf("%s and %s are one kind, so what is configured for the latter is not done; spell it %s everywhere",
+				earlier.Objects.Spec().Kind, l.Objects.Spec().Kind, theirs)
+		}
+	}
+	return nil
 }
 
 // ObjectName is "namespace/name", or the name alone for a cluster-scoped object.

@@ -33,7 +33,7 @@ func Add(engine *controller.Engine, options Options) {
 	r.parsed.layout, r.parsed.paths = options.Layout, options.Layout.LimitsPaths()
 	r.extras = template.NewSet(engine, options.Templates, engine.Namespaces)
 	engine.Add(controller.Reconciler{
-		Name: "project", Objects: r.definitions, Fields: template.OwnerFields(options.Templates),
+		Name: "project", Role: template.Role, Objects: r.definitions, Fields: template.OwnerFields(options.Templates),
 		Reconcile: r.reconcile, Forget: func(key types.NamespacedName) { r.ledger.leave(key.Name) },
 	})
 	addQuotaReconciler(r)

@@ -25,7 +25,11 @@ func (st *stamper) compareAll(ctx context.Context, sources []source, key []byte,
 		if err != nil {
 			return nil, err
 		}
-		id := s.id(resource.String())
+		kind := resource.String()
+		if st.needsKey(s) && !st.keysAll {
+			kind += " " + keyID(key) // under another key it is another source, at first sight
+		}
+		id := s.id(kind)
 		if _, seenBefore := old.Sources[id]; seenBefore || !s.volunteers || len(s.objects) > 0 {
 			ways[id] = append(ways[id], s)
 		}
@@ -36,7 +40,7 @@ func (st *stamper) compareAll(ctx context.Context, sources []source, key []byte,
 	var causes []cause
 	for _, id := range ids[:listed] {
 		before, seenBefore := old.Sources[id]
-		now, found, err := comparison{stamper: st, source: merge(ways[id]), key: key}.run(ctx, before, seenBefore)
+		now, found, err := st.comparison(ways[id], key).run(ctx, before, seenBefore)
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +56,7 @@ func (st *stamper) compareAll(ctx context.Context, sources []source, key []byte,
 	if surplus := ids[listed:]; len(surplus) > 0 {
 		all := sighted{Objects: map[string]mark{}}
 		for _, id := range surplus {
-			for name, m := range (comparison{stamper: st, source: merge(ways[id]), key: key}).marks() {
+			for name, m := range st.comparison(ways[id], key).marks() {
 				all.Objects[id+"/"+name] = m
 			}
 		}
@@ -87,6 +91,13 @@ type comparison struct {
 	*stamper
 	source source
 	key    []byte
+}
+
+func (st *stamper) comparison(ways []source, key []byte) comparison {
+	if !st.needsKey(ways[0]) {
+		key = nil
+	}
+	return comparison{stamper: st, source: merge(ways), key: key}
 }
 
 func (c comparison) marks() map[string]mark {

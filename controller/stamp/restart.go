@@ -74,9 +74,11 @@ func addRestarts(engine *controller.Engine, options Options, keys func() *keyrin
 		r := &restarter{options: options, rollouts: places, annotated: k.annotated, rules: k.rules}
 		r.stamper = &stamper{
 			action: r, engine: engine, dependents: engine.Watches.Open(k.spec), limiter: newLimiter(options.RestartLimit),
-			annotation: recordAnnotation("restart", engine.Name), sealed: true, keys: keys(),
+			annotation: recordAnnotation("restart", engine.Name), sealed: true, keys: keys(), keysAll: true,
 		}
-		r.loop = engine.Add(controller.Reconciler{Name: "stamp", Objects: r.dependents, Fields: dependentFields, Reconcile: r.reconcile, Forget: r.forgetWorkload})
+		r.loop = engine.Add(controller.Reconciler{
+			Name: "stamp", Role: r.annotation, Objects: r.dependents, Fields: dependentFields, Reconcile: r.reconcile, Forget: r.forgetWorkload,
+		})
 		places.loops = append(places.loops, r.loop)
 	}
 }

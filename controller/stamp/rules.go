@@ -86,9 +86,8 @@ func (r *rule) gather(ctx context.Context, reader *mapping.Reader, workload *uns
 		g.add(nil, err)
 		return
 	}
-	// Unless the target's namespace is fixed, a namespaced object reaches only its own.
 	from := watches.Selection{Namespace: r.entry.Namespace, Selector: r.entry.Selector}
-	if resource.Namespaced && r.target.FixedNamespace == "" {
+	if resource.Namespaced && r.target.OwnNamespace {
 		if from.Namespace = cmp.Or(from.Namespace, workload.GetNamespace()); from.Namespace != workload.GetNamespace() {
 			return
 		}
@@ -132,7 +131,7 @@ func (r *rule) gatherSubjects(ctx context.Context, reader *mapping.Reader, workl
 	like := source{watch: r.subjects, fields: dataFields(nil), mutes: optsOut}
 
 	t := r.target
-	if (t.FixedNames != nil || t.FixedSelector != nil) && (!t.HasNamespace || t.FixedNamespace != "") {
+	if (t.FixedNames != nil || t.FixedSelector != nil) && (t.OwnNamespace || t.FixedNamespace != "") {
 		// The target holds with or without the source, so one that is created later restarts it.
 		if from.Selector != nil && r.entry.Name != "" {
 			like.choice = "name " + r.entry.Name + " "
@@ -150,8 +149,8 @@ func (r *rule) gatherSubjects(ctx context.Context, reader *mapping.Reader, workl
 // gatherNamed is for a custom resource that names both sources and workloads.
 func (r *rule) gatherNamed(ctx context.Context, reader *mapping.Reader, workload, subject *unstructured.Unstructured, g *gathering) {
 	scope := r.entry.Scope(subject, r.engine.HomeOf(r.entry, subject))
-	// A target that may be computed from a dependency can be judged only after reading those.
-	late := slices.ContainsFunc(r.inputs, func(in controller.Input) bool { return in.As != "" })
+	// A target that is computed from a dependency can be judged only after reading those.
+	late := r.target.ReadsInputs
 	if !late && !r.reaches(scope, workload) {
 		return
 	}

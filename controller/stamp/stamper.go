@@ -3,6 +3,7 @@ package stamp
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/go-logr/logr"
@@ -36,8 +37,10 @@ type stamper struct {
 	// sealed puts the record's digest in a label of the same key. `kubectl rollout
 	// undo` brings back a Deployment's old annotations, but not its old labels.
 	sealed bool
-	// keys is nil where digests need no key.
+	// keys is nil where no digest needs a key. Without keysAll, only those of Secrets
+	// have one, and a new key leaves what is recorded of other sources standing.
 	keys    *keyring
+	keysAll bool
 	limiter *limiter
 	backups backups
 	warned  sync.Map // the last warning, by dependent
@@ -85,13 +88,13 @@ func (st *stamper) judge(ctx context.Context, reader *mapping.Reader, obj *unstr
 	old := st.recordOf(obj)
 	next := record{Version: recordVersion, For: digest(nil, obj.GetUID()), Key: old.Key, Sources: map[string]sighted{}}
 	var key []byte
-	if st.keys != nil && len(g.sources) > 0 {
+	if slices.ContainsFunc(g.sources, st.needsKey) {
 		var err error
 		if key, err = st.keys.get(ctx, reader); err != nil {
 			return verdict{}, err
 		}
 	}
-	if len(g.sources) > 0 {
+	if len(g.sources) > 0 && st.keysAll {
 		next.Key = keyID(key)
 	}
 	if old.For != next.For || old.Key != next.Key {
@@ -108,6 +111,8 @@ func (st *stamper) judge(ctx context.Context, reader *mapping.Reader, obj *unstr
 	next.fit()
 	return verdict{record: next.String(), causes: causes, unknown: unknown, mistake: g.mistake}, nil
 }
+
+func (st *stamper) needsKey(s source) bool { return st.keysAll || s.watch.Spec().Kind.IsSecret() }
 
 // recordOf returns the zero record where there is none to be trusted.
 func (st *stamper) recordOf(obj *unstructured.Unstructured) record {

@@ -60,7 +60,7 @@ func addTouches(engine *controller.Engine, options Options, keys func() *keyring
 				t.keys = keys()
 			}
 		}
-		engine.Add(controller.Reconciler{Name: "stamp", Objects: t.dependents, Fields: fields, Reconcile: t.reconcile, Forget: t.forget})
+		engine.Add(controller.Reconciler{Name: "stamp", Role: t.annotation, Objects: t.dependents, Fields: fields, Reconcile: t.reconcile, Forget: t.forget})
 	}
 }
 

@@ -2,23 +2,27 @@ package template
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/schema"
 )
 
 // kindsAnnotation, followed by the install's name, lists the kinds of which an
 // owner may have children. A kind that has left the templates has no informer,
-// so nothing else would lead to its children.
+// so nothing else would lead to its children. Where a kind is watched only in the
+// namespaces that templates name, an item is KIND@NAMESPACE, as those can change too.
 const kindsAnnotation = "knockon.dev/child-kinds."
 
 // RecordedKinds returns the kinds of children that the named install has noted on obj.
 func RecordedKinds(install string, obj *unstructured.Unstructured) []schema.KindRef {
 	var kinds []schema.KindRef
 	for text := range strings.SplitSeq(obj.GetAnnotations()[kindsAnnotation+install], ",") {
+		text, _, _ = strings.Cut(text, "@")
 		if kind, err := schema.ParseKind(text); err == nil {
 			kinds = append(kinds, kind)
 		}
@@ -37,10 +41,27 @@ func (r *Rendering) recordedKinds() sets.Set[string] {
 
 func (r *Rendering) renderedKinds() sets.Set[string] {
 	kinds := sets.New[string]()
-	for id := range r.byID {
-		kinds.Insert(id.kind.String())
+	for id, c := range r.byID {
+		kinds.Insert(r.ledgerItem(c.watch, id.kind.String(), id.key.Namespace))
 	}
 	return kinds
+}
+
+func (r *Rendering) ledgerItem(w *watch.Watch, kind, namespace string) string {
+	if r.seesAll(w) {
+		return kind
+	}
+	return kind + "@" + namespace
+}
+
+// seesAll reports whether w reaches wherever the owner can have children of its kind.
+func (r *Rendering) seesAll(w *watch.Watch) bool {
+	resource, _ := w.Resource()
+	watched := w.Spec().Namespaces
+	if r.owner.Home != "" || watched == nil || !resource.Namespaced {
+		return true
+	}
+	return slices.Equal(watched, r.set.engine.Namespaces)
 }
 
 func (r *Rendering) recordKinds(ctx context.Context, kinds sets.Set[string]) error {

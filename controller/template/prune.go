@@ -1,9 +1,11 @@
 package template
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,7 +22,7 @@ import (
 func (r *Rendering) Prune(ctx context.Context) error {
 	remaining := r.renderedKinds()
 	var errs []error
-	for _, kind := range sets.List(r.recordedKinds().Union(r.set.watchedKinds())) {
+	for _, kind := range sets.List(r.recordedKinds().Union(r.watchedKinds())) {
 		if err := r.pruneKind(ctx, kind); err != nil {
 			remaining.Insert(kind)
 			errs = append(errs, pruneFailed(kind, err))
@@ -31,20 +33,28 @@ func (r *Rendering) Prune(ctx context.Context) error {
 
 // watchedKinds are searched whether recorded or not, for `kubectl replace` wipes
 // the record in the same write that changes the spec.
-func (s *Set) watchedKinds() sets.Set[string] {
+func (r *Rendering) watchedKinds() sets.Set[string] {
 	kinds := sets.New[string]()
-	for _, w := range s.children {
-		if resource, err := w.Resource(); err == nil {
+	for _, w := range r.set.children {
+		resource, err := w.Resource()
+		if err != nil {
+			continue
+		}
+		if r.seesAll(w) {
 			kinds.Insert(resource.String())
+		}
+		for _, namespace := range w.Spec().Namespaces {
+			kinds.Insert(r.ledgerItem(w, resource.String(), namespace))
 		}
 	}
 	return kinds
 }
 
-func pruneFailed(kind string, err error) error {
+func pruneFailed(recorded string, err error) error {
 	if controller.Transient(err) {
 		return err
 	}
+	kind, _, _ := strings.Cut(recorded, "@")
 	message := fmt.Sprintf("pruning children of kind %s: %v", kind, err)
 	if watch.StateOf(err) == watch.Forbidden || apierrors.IsForbidden(err) {
 		message += "; `knockon manifests --prune-kind " + kind + "` prints the rights that it takes"
@@ -53,13 +63,15 @@ func pruneFailed(kind string, err error) error {
 }
 
 func (r *Rendering) pruneKind(ctx context.Context, recorded string) error {
-	kind, err := schema.ParseKind(recorded)
+	name, namespace, _ := strings.Cut(recorded, "@")
+	namespace = cmp.Or(r.owner.Home, namespace)
+	kind, err := schema.ParseKind(name)
 	if err != nil {
 		return nil //nolint:nilerr // Not a kind, so not written by us: dropping it is the repair.
 	}
 	ours := labels.SelectorFromValidatedSet(labels.Set{installLabel: r.set.engine.Name, ownerLabel: r.owner.ID})
-	w := r.watchOf(ctx, kind, ours)
-	found, err := r.reader.List(ctx, w, r.owner.Home, ours, controller.Existence)
+	w := r.watchOf(ctx, kind, namespace, ours)
+	found, err := r.reader.List(ctx, w, namespace, ours, controller.Existence)
 	if watch.StateOf(err) == watch.Absent {
 		return nil // its objects went with it
 	} else if err != nil {
@@ -88,17 +100,18 @@ func (r *Rendering) isLeftOver(obj *unstructured.Unstructured) bool {
 	return r.byID[idOf(obj)] == nil && obj.GetDeletionTimestamp() == nil && r.mayWrite(obj) && write.AppliedBy(r.set.engine.Name, obj)
 }
 
-// watchOf returns the watch of a kind of children. It returns one list instead
-// if the kind has left the templates, or the server has dropped their version of it.
-func (r *Rendering) watchOf(ctx context.Context, kind schema.KindRef, ours labels.Selector) *watch.Watch {
+// watchOf returns the watch of a kind of children in a namespace, or in all. It returns one
+// list instead if the kind or the namespace has left the templates, or the server has dropped their version.
+func (r *Rendering) watchOf(ctx context.Context, kind schema.KindRef, namespace string, ours labels.Selector) *watch.Watch {
 	for _, w := range r.set.children {
-		if _, err := w.Resource(); w.Spec().Kind.SameKind(kind) && watch.StateOf(err) != watch.Absent {
+		reaches := r.seesAll(w) || slices.Contains(w.Spec().Namespaces, namespace)
+		if _, err := w.Resource(); w.Spec().Kind.SameKind(kind) && reaches && watch.StateOf(err) != watch.Absent {
 			return w
 		}
 	}
 	spec := watch.Spec{Kind: kind, Namespaces: r.set.engine.Namespaces, Labels: ours.String(), Manager: r.set.engine.Name, Verbs: []string{"delete"}}
-	if r.owner.Home != "" {
-		spec.Namespaces = []string{r.owner.Home}
+	if namespace != "" {
+		spec.Namespaces = []string{namespace}
 	}
 	return r.set.engine.Watches.Glimpse(ctx, spec)
 }

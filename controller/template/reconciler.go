@@ -18,6 +18,9 @@ import (
 	"knockon.dev/knockon/schema/watches"
 )
 
+// Role is the controller.Reconciler.Role of whatever renders templates.
+const Role = "children"
+
 type reconciler struct {
 	*Set
 	owners *watch.Watch
@@ -33,7 +36,7 @@ func Add(engine *controller.Engine, entries []*watches.Entry) {
 			spec.WritesStatus = spec.WritesStatus || e.ManageStatus || e.HasStatus
 		}
 		r := &reconciler{owners: engine.Watches.Open(spec), Set: NewSet(engine, group, spec.Namespaces)}
-		engine.Add(controller.Reconciler{Name: "template", Objects: r.owners, Fields: OwnerFields(group), Reconcile: r.reconcile})
+		engine.Add(controller.Reconciler{Name: "template", Role: Role, Objects: r.owners, Fields: OwnerFields(group), Reconcile: r.reconcile})
 	}
 }
 

@@ -5,14 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/cache"
 
 	"knockon.dev/knockon/controller/watch"
 )
@@ -66,10 +61,7 @@ func (c *Client) apply(ctx context.Context, w *watch.Watch, live *unstructured.U
 		d.Object.SetOwnerReferences(append(d.Object.GetOwnerReferences(), reference))
 	}
 	if live != nil && changesImmutable(live, d.Object) {
-		if err := c.makeRoom(ctx, w, live, d.Object); err != nil {
-			return nil, err
-		}
-		live = nil
+		return c.replace(ctx, w, live, d)
 	}
 	if d.Exact {
 		return c.applyExact(ctx, w, live, d)
@@ -109,56 +101,4 @@ func (o *Owner) reference(ctx context.Context, child *unstructured.Unstructured,
 		return fresh, fmt.Errorf("confirming the owner %s %s: %w", fresh.Kind, fresh.Name, err)
 	}
 	return fresh, nil
-}
-
-// changesImmutable knows the few fields for which an object is worth replacing.
-// An Invalid error alone is never reason enough to delete something.
-func changesImmutable(live, desired *unstructured.Unstructured) bool {
-	switch desired.GetAPIVersion() + " " + desired.GetKind() {
-	case "rbac.authorization.k8s.io/v1 RoleBinding", "rbac.authorization.k8s.io/v1 ClusterRoleBinding":
-		was, _ := live.Object["roleRef"].(map[string]any)
-		is, stated := desired.Object["roleRef"].(map[string]any)
-		return stated && (was["kind"] != is["kind"] || was["name"] != is["name"])
-	case "v1 ResourceQuota":
-		was, _, _ := unstructured.NestedStringSlice(live.Object, "spec", "scopes")
-		is, _, _ := unstructured.NestedStringSlice(desired.Object, "spec", "scopes")
-		_, stated := desired.Object["spec"]
-		return stated && !slices.Equal(was, is) && !sets.New(was...).Equal(sets.New(is...))
-	}
-	return false
-}
-
-// makeRoom deletes live, but only once the server has agreed to its successor,
-// which inherits the labels and annotations that others set.
-func (c *Client) makeRoom(ctx context.Context, w *watch.Watch, live, successor *unstructured.Unstructured) error {
-	action := fmt.Sprintf("replacing %s %s", live.GetKind(), cache.MetaObjectToName(live))
-	if live.GetDeletionTimestamp() != nil {
-		return fmt.Errorf("%s: it is held by the finalizers %v; remove them", action, live.GetFinalizers())
-	}
-	for _, field := range []string{"labels", "annotations"} {
-		if theirs, ok := child(live.DeepCopy().Object, "metadata")[field].(map[string]any); ok {
-			metadata := child(successor.Object, "metadata")
-			metadata[field] = merged(theirs, child(metadata, field))
-		}
-	}
-	if !c.Previews() {
-		resource, err := w.Resource()
-		if err != nil {
-			return err
-		}
-		if err := c.rehearse(ctx, c.api(resource, live), successor); err != nil {
-			return &refusal{action: action, cause: err}
-		}
-	}
-	return c.Delete(ctx, w, live)
-}
-
-func (c *Client) rehearse(ctx context.Context, api dynamic.ResourceInterface, obj *unstructured.Unstructured) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err := api.Create(ctx, obj, metav1.CreateOptions{FieldManager: c.manager, DryRun: []string{metav1.DryRunAll}})
-	if apierrors.IsAlreadyExists(err) {
-		return nil // the name is checked last, after validation and admission
-	}
-	return err
 }

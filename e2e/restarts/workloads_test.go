@@ -99,3 +99,27 @@ func TestJobsCannotBeMadeWorkloads(t *testing.T) {
 		}
 	}
 }
+
+func TestAKindThatBecomesUnavailableFreesItsPlaces(t *testing.T) {
+	s := newSite(t)
+	s.Apply(crd("Canary"))
+	s.start("--restarts", "--workload=Canary.example.com", "--max-concurrent-restarts=1")
+	stuck, waiting := s.app("stuck"), s.app("waiting")
+	stuck.sources()
+	stuck.apply(`
+		apiVersion: example.com/v1
+		kind: Canary
+		metadata: {namespace: $ns, name: $app, annotations: {knockon.dev/restart-on: configmap/$app}}
+		spec: {template: {spec: {}}}`)
+	s.PatchStatus("Canary.example.com", stuck.key, `status: {conditions: [{type: Ready, status: "False"}]}`)
+	stuck.waitRecord("Canary.example.com", "")
+	waiting.enrol(usual)
+	stuck.edit("ConfigMap", "a")
+	stuck.waitRestartedAt("Canary.example.com", "")
+	waiting.edit("ConfigMap", "a")
+	waiting.wantRollouts(0)
+
+	s.Patch("CustomResourceDefinition", "canarys.example.com",
+		`[{op: replace, path: /spec/versions/0/schema/openAPIV3Schema, value: {type: object, properties: {spec: {type: object}}}}]`)
+	waiting.wantRollouts(1)
+}

@@ -112,3 +112,45 @@ func TestEntriesForOneKindAddUp(t *testing.T) {
 	s.waitConfigMaps("shop-", "shop-base")
 	s.expectUntouched(ignored)
 }
+
+func TestAChildIsPrunedFromANamespaceThatHasLeftTheTemplates(t *testing.T) {
+	s := newScene(t)
+	flags := func(namespace string) []string {
+		return []string{"--projects=false", "--prune-kind=ConfigMap", "--config=" + files{
+			"watches.yaml": fmt.Sprintf(`[{kind: Namespace, name: %s, vars: {to: %s}, templates: note.yaml}]`, s.ns, namespace),
+			"note.yaml":    `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: "${vars.to}", name: note}}`,
+		}.write(t)}
+	}
+	op := s.StartOperator(flags(s.ns)...)
+	s.WaitExists("ConfigMap", s.key("note"))
+
+	elsewhere := s.Namespace("elsewhere")
+	op.Restart(flags(elsewhere)...)
+	s.WaitExists("ConfigMap", elsewhere+"/note")
+	s.WaitGone("ConfigMap", s.key("note"))
+	s.WaitField("Namespace", s.ns, `metadata.annotations.knockon\.dev/child-kinds\.knockon`, "ConfigMap@"+elsewhere)
+	op.Settle()
+	mark := op.Mark()
+	op.Restart()
+	op.ExpectNoWrites(mark)
+}
+
+func TestAReplacedChildKeepsOthersLabelsAndLosesItsOwnOldOnes(t *testing.T) {
+	s := newScene(t)
+	op := s.start(appTemplate(`
+		apiVersion: v1
+		kind: ResourceQuota
+		metadata: {name: scoped, labels: "${spec.labels}"}
+		spec: {hard: {pods: "1"}, scopes: ["${spec.scope}"]}`))
+	s.app("web", `{scope: Terminating, labels: {old: "1"}}`)
+	s.waitReady("web", "Applied")
+	s.Patch("ResourceQuota", s.key("scoped"), `metadata: {labels: {theirs: "1"}}`)
+	op.Settle()
+
+	s.app("web", `{scope: NotTerminating, labels: {new: "1"}}`)
+	s.waitReady("web", "Applied")
+	op.Settle()
+	s.expectFields(s.Get("ResourceQuota", s.key("scoped")), map[string]string{
+		"spec.scopes[*]": "NotTerminating", "metadata.labels.theirs": "1", "metadata.labels.new": "1", "metadata.labels.old": "",
+	})
+}

@@ -73,6 +73,10 @@ func (l *entryLoader) loadReference(n *yamldoc.Node) (*Reference, error) {
 		return nil, r.selector.Errorf("give a name or a selector, not both")
 	}
 	r.HasNamespace = r.namespace != nil
+	r.OwnNamespace = r.namespace == nil || n.Get("namespace").Scalar == "${metadata.namespace}"
+	r.ReadsInputs = slices.ContainsFunc(slices.Concat(r.namespace.reads(), r.name.reads(), r.selector.reads()), func(r read) bool {
+		return slices.ContainsFunc(l.DependsOn, func(d *Dependency) bool { return d.As == r.Variable })
+	})
 	r.form = formOf(r.name)
 	r.tenantNamespace = isTenantText(r.namespace)
 	r.tenantChoice = isTenantText(r.name) || isTenantText(r.selector)

@@ -26,6 +26,10 @@ type Reference struct {
 	FixedNamespace string
 	FixedNames     []string
 	FixedSelector  labels.Selector
+	// OwnNamespace says that the namespace is left out, or is just ${metadata.namespace}.
+	OwnNamespace bool
+	// ReadsInputs says that an expression reads a dependency.
+	ReadsInputs bool
 
 	namespace, name, selector *value
 	namePath                  *schema.Path // a --trigger's ref, in place of name

@@ -17,7 +17,7 @@ const triggerForm = "from=GVK,to=GVK[,ref=PATH][,field=PATH]..."
 // ParseTrigger reads a --trigger flag as the entry that it is short for.
 func ParseTrigger(flag string) (*Entry, error) {
 	origin := "--trigger " + flag
-	d := &Dependency{Reference: Reference{Origin: origin, form: expr.ObjectList}}
+	d := &Dependency{Reference: Reference{OwnNamespace: true, Origin: origin, form: expr.ObjectList}}
 	e := &Entry{
 		Origin: origin, Selector: labels.Everything(), DependsOn: []*Dependency{d}, Touch: &Touch{}, ManageStatus: true,
 		defaults: map[string]any{}, vars: map[string]any{},
