@@ -32,6 +32,7 @@ var allMeasures = []string{measureProvision, measureEdit, measureDirect, measure
 type config struct {
 	sizes         []int
 	runs          int
+	largeRuns     int
 	secrets       int
 	measures      []string
 	operatorFlags []string
@@ -63,6 +64,7 @@ func parseFlags() (config, error) {
 	measures := flag.String("measures", strings.Join(allMeasures, ","), "what to measure")
 	operatorFlags := flag.String("operator-flags", "", "more flags for the operator, such as --workers=32")
 	flag.IntVar(&cfg.runs, "runs", 3, "runs to take each median from")
+	flag.IntVar(&cfg.largeRuns, "large-runs", 3, "the same above 1000 projects, where a run takes minutes")
 	flag.IntVar(&cfg.secrets, "secrets", referenceSecrets, "unrelated Secrets and ConfigMaps, half of each, for the secrets measure")
 	flag.StringVar(&cfg.outDir, "out", "bin/bench", "folder for results.json and results.svg")
 	flag.Parse()
@@ -84,8 +86,8 @@ func parseFlags() (config, error) {
 	}
 	cfg.operatorFlags = append([]string{"--log-level=info"}, strings.Fields(*operatorFlags)...)
 	switch {
-	case cfg.runs < 1 || cfg.secrets < 1:
-		return cfg, errors.New("-runs and -secrets must be positive")
+	case cfg.runs < 1 || cfg.largeRuns < 1 || cfg.secrets < 1:
+		return cfg, errors.New("-runs, -large-runs and -secrets must be positive")
 	case flag.NArg() > 0:
 		return cfg, fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case os.Getenv("KNOCKON_E2E_KUBECONFIG") != "":
@@ -132,7 +134,11 @@ func run(ctx context.Context, cfg config) error {
 func (b *bench) plan() []trial {
 	var trials []trial
 	for _, size := range b.sizes {
-		for range b.runs {
+		runs := b.runs
+		if size > referenceProjects {
+			runs = b.largeRuns
+		}
+		for range runs {
 			if b.wants(measureProvision, measureEdit) {
 				trials = append(trials, trial{fmt.Sprintf("bare client, %d projects", size), floorTrial{b, size}.run})
 			}

@@ -18,6 +18,7 @@ type report struct {
 	Kubernetes    string   `json:"kubernetes"`
 	OperatorFlags []string `json:"operatorFlags"`
 	Runs          int      `json:"runs"`
+	LargeRuns     int      `json:"largeRuns"`
 	Rows          []row    `json:"rows"`
 	Samples       samples  `json:"samples"`
 }
@@ -25,7 +26,7 @@ type report struct {
 func newReport(cfg config, kubeVersion string, s samples) report {
 	return report{
 		Machine: describeMachine(), Go: runtime.Version(), Kubernetes: kubeVersion,
-		OperatorFlags: cfg.operatorFlags, Runs: cfg.runs, Rows: summarize(cfg, s), Samples: s,
+		OperatorFlags: cfg.operatorFlags, Runs: cfg.runs, LargeRuns: cfg.largeRuns, Rows: summarize(cfg, s), Samples: s,
 	}
 }
 
@@ -51,7 +52,7 @@ func (r report) printTable(out io.Writer) error {
 		}
 		fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", row.Measure, row.Size, row.Result, verdict)
 	}
-	fmt.Fprintf(table, "\nRuns: %d, with %d edits in each. Times and memory are medians; counts are the highest seen.\n", r.Runs, editsPerRun)
+	fmt.Fprintf(table, "\nRuns: %d (%d above 1000 projects), with %d edits in each. Times and memory are medians; counts are the highest seen.\n", r.Runs, r.LargeRuns, editsPerRun)
 	fmt.Fprintf(table, "The floor is a bare client with %d workers. Kubernetes %s, %s, %s.\n", bareWorkers, r.Kubernetes, r.Go, r.Machine)
 	return table.Flush()
 }
