@@ -104,7 +104,7 @@ func TestObjectsComeInAnOrderThatApplies(t *testing.T) {
 	if diff := cmp.Diff(want, identities(written(t, install))); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	if labels := writtenKind(t, install, "Namespace").GetLabels(); len(labels) > 0 {
+	if labels := writtenKind(t, install, "Namespace").GetLabels(); len(labels) != 1 || labels["app.kubernetes.io/name"] != "knockon" {
 		t.Errorf("a namespace that may be shared got the labels %v", labels)
 	}
 }
