@@ -92,6 +92,7 @@ func handOverToLaggard(r *run, f *fault) func() {
 	standbys := slices.DeleteFunc(r.replicas.proxies(), func(p *proxy) bool { return p == leader.proxy })
 	release := hold(f, r.someResources(), nil, standbys...)
 	return func() {
+		leader.proxy.setHooks(nil) // so that it can release the Lease; killLeader covers the wait
 		r.replicas.stop(leader)
 		r.replicas.awaitLeader()
 		time.Sleep(quietTime) // it acts on what it has
