@@ -106,6 +106,9 @@ func testImport(d desk, hasGroups bool) {
 		namespaces = append(namespaces, d.Name(fmt.Sprint("team", i)))
 	}
 	odd := namespaces[8]
+	for _, earlier := range d.List("Namespace", "", "team") { // the selector would find those that are still terminating
+		d.WaitGone("Namespace", earlier.GetName())
+	}
 	d.Create(tenants(namespaces))
 	d.Must(d.Cluster.SyncRBAC(t.Context()))
 	before := d.standing(namespaces, hasGroups)
