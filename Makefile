@@ -33,8 +33,9 @@ install: $(BUILD) ## Install the CRDs in the cluster of the current kubeconfig
 run: $(BUILD) ## Run the operator against that cluster: ARGS=flags, CONFIG=watches file
 	$(KNOCKON) run $(if $(CONFIG),--config '$(CONFIG)') $(ARGS)
 
+# -count=1: the scenarios build the binary as they run, so Go's test cache cannot see a change to it.
 test: ## Run the unit and cluster tests with the race detector: KNOCKON_KUBE_VERSION=1.30.3
-	go test -race -vet=off -p 2 -timeout 30m $(ARGS) ./...
+	go test -race -count=1 -vet=off -p 2 -timeout 30m $(ARGS) ./...
 
 lint: ## Run golangci-lint
 	$(GOLANGCI_LINT) run
