@@ -6,7 +6,7 @@
 // every round, since a later restart would mend what an earlier round lost.
 //
 //	KNOCKON_SOAK=1   the long form
-//	KNOCKON_SEED     the seed; by default a new one, which is printed
+//	KNOCKON_SEED     the seed; by default 1, and for a soak a new one, which is printed
 //	KNOCKON_FAULTS   the number of faults; every kind comes at least once
 //
 // A seed fixes the edits, the faults and their order, but not how the processes interleave.

@@ -24,9 +24,10 @@ func TestMain(m *testing.M) {
 
 func TestNothingIsLostUnderFaults(t *testing.T) {
 	h := harness.New(t)
-	seed, count := setting(t, "KNOCKON_SEED", rand.Uint64N(1e9)), setting(t, "KNOCKON_FAULTS", shortFaults)
+	// The short run plays the same plan on every commit; a soak explores.
+	seed, count := setting(t, "KNOCKON_SEED", uint64(1)), setting(t, "KNOCKON_FAULTS", shortFaults)
 	if os.Getenv("KNOCKON_SOAK") == "1" {
-		count = setting(t, "KNOCKON_FAULTS", soakFaults)
+		seed, count = setting(t, "KNOCKON_SEED", rand.Uint64N(1e9)), setting(t, "KNOCKON_FAULTS", soakFaults)
 	}
 	again := fmt.Sprintf("KNOCKON_SEED=%d KNOCKON_FAULTS=%d go test -race -count=1 -timeout 3h -v ./e2e/faults", seed, count)
 	t.Log(again)
