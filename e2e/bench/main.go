@@ -102,12 +102,15 @@ type bench struct {
 	progress    *progress
 	samples     samples
 	kubeVersion string
+	// firstProject is the objects of one project, as the first trial left them.
+	firstProject string
 }
 
 // trial is work that needs a cluster of its own.
 type trial struct {
 	title string
-	run   func(context.Context, *harness.Cluster) error
+	size  int
+	run   func(ctx context.Context, cluster *harness.Cluster, size int) error
 }
 
 func run(ctx context.Context, cfg config) error {
@@ -140,15 +143,15 @@ func (b *bench) plan() []trial {
 		}
 		for range runs {
 			if b.wants(measureProvision, measureEdit) {
-				trials = append(trials, trial{fmt.Sprintf("bare client, %d projects", size), floorTrial{b, size}.run})
+				trials = append(trials, trial{fmt.Sprintf("bare client, %d projects", size), size, b.runFloor})
 			}
 			if b.wants(measureProvision, measureEdit, measureDirect, measureRest, measureMemory) {
-				trials = append(trials, trial{fmt.Sprintf("Knockon, %d projects", size), (&operatorTrial{bench: b, size: size}).run})
+				trials = append(trials, trial{fmt.Sprintf("Knockon, %d projects", size), size, b.runOperator})
 			}
 		}
 	}
 	if b.wants(measureSecrets) {
-		trials = append(trials, trial{fmt.Sprintf("Knockon, %d Secrets and ConfigMaps", b.secrets), b.runSecrets})
+		trials = append(trials, trial{fmt.Sprintf("Knockon, %d Secrets and ConfigMaps", b.secrets), b.secrets, b.runSecrets})
 	}
 	return trials
 }
@@ -161,7 +164,7 @@ func (b *bench) runTrial(ctx context.Context, t trial) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	if b.kubeVersion, err = cluster.Version(); err == nil {
-		err = t.run(ctx, cluster)
+		err = t.run(ctx, cluster, t.size)
 	}
 	cancel() // ends the watches before their server
 	return errors.Join(err, cluster.Stop())

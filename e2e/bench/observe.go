@@ -2,23 +2,18 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/tools/cache"
 
 	"knockon.dev/knockon/e2e/harness"
 )
 
-// stallTimeout is how long a count may stand still before a wait gives up.
-const stallTimeout = 5 * time.Minute
-
-// arrivals records when objects first showed each state, such as "limit 11".
+// arrivals records when ResourceQuotas first showed each state, such as "limit 11".
 type arrivals struct {
 	progress *progress
 
@@ -27,14 +22,14 @@ type arrivals struct {
 	times map[string][]time.Time
 }
 
-// observe watches a resource until ctx ends, and records the states that it finds in each object.
-func observe(ctx context.Context, cluster *harness.Cluster, p *progress, resource schema.GroupVersionResource, states func(harness.Object) []string) (*arrivals, error) {
+// observeQuotas watches the ResourceQuotas until ctx ends.
+func observeQuotas(ctx context.Context, cluster *harness.Cluster, p *progress) (*arrivals, error) {
 	a := &arrivals{progress: p, seen: map[[2]string]bool{}, times: map[string][]time.Time{}}
 	record := func(event any) {
 		object := harness.Object{Unstructured: event.(*unstructured.Unstructured)}
-		a.record(object.Key(), states(object))
+		a.record(object.Key(), quotaStates(object))
 	}
-	informer := dynamicinformer.NewFilteredDynamicInformer(cluster.Dynamic, resource, "", 0, nil, nil).Informer()
+	informer := dynamicinformer.NewFilteredDynamicInformer(cluster.Dynamic, resourceQuotas, "", 0, nil, nil).Informer()
 	if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: record, UpdateFunc: func(_, now any) { record(now) }}); err != nil {
 		return nil, err
 	}
@@ -59,29 +54,16 @@ func (a *arrivals) record(key string, states []string) {
 
 // wait returns the moment at which the nth object reached the state.
 func (a *arrivals) wait(ctx context.Context, state string, n int) (time.Time, error) {
-	ticker := time.NewTicker(5 * time.Millisecond)
-	defer ticker.Stop()
-	count, moved := 0, time.Now()
-	for {
+	var times []time.Time
+	if err := a.progress.await(ctx, 5*time.Millisecond, state, n, func() (int, error) {
 		a.mu.Lock()
-		times := a.times[state]
-		a.mu.Unlock()
-		if len(times) >= n {
-			return times[n-1], nil
-		}
-		if len(times) > count {
-			count, moved = len(times), time.Now()
-		}
-		if time.Since(moved) > stallTimeout {
-			return time.Time{}, fmt.Errorf("stuck with %d of %d objects at %q", count, n, state)
-		}
-		a.progress.count(count, n)
-		select {
-		case <-ctx.Done():
-			return time.Time{}, ctx.Err()
-		case <-ticker.C:
-		}
+		defer a.mu.Unlock()
+		times = a.times[state]
+		return len(times), nil
+	}); err != nil {
+		return time.Time{}, err
 	}
+	return times[n-1], nil
 }
 
 // The states of a ResourceQuota: its spec has a limit of pods, and later Kubernetes' own
@@ -96,13 +78,4 @@ func quotaStates(quota harness.Object) []string {
 		return n
 	}
 	return []string{limited(pods("spec")), enforced(pods("status"))}
-}
-
-const ready = "ready"
-
-func definitionStates(definition harness.Object) []string {
-	if definition.Condition("Ready").Status == "True" {
-		return []string{ready}
-	}
-	return nil
 }

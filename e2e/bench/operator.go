@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"knockon.dev/knockon/e2e/harness"
@@ -18,29 +20,18 @@ const (
 
 // operatorTrial takes every measure of one operator with a number of projects.
 type operatorTrial struct {
-	*bench
-	size int
-
-	cluster  *harness.Cluster
-	install  *harness.Install
+	*stage
 	operator *harness.Instance
-	quotas   *arrivals
 	pods     int // the shared quota's present limit
 	peak     int64
 }
 
-func (t *operatorTrial) run(ctx context.Context, cluster *harness.Cluster) (err error) {
-	t.cluster, t.pods = cluster, firstPods
-	if t.install, err = cluster.Install(ctx, t.options()); err != nil {
+func (b *bench) runOperator(ctx context.Context, cluster *harness.Cluster, size int) error {
+	s, err := b.setStage(ctx, cluster, size)
+	if err != nil {
 		return err
 	}
-	// Else the garbage collector discovers the CRDs in the middle of a measurement.
-	if err := cluster.RestartControllerManager(ctx); err != nil {
-		return err
-	}
-	if t.quotas, err = observe(ctx, cluster, t.progress, resourceQuotas, quotaStates); err != nil {
-		return err
-	}
+	t := &operatorTrial{stage: s, pods: firstPods}
 	defer func() {
 		if t.operator != nil {
 			t.operator.Kill()
@@ -76,40 +67,51 @@ func (t *operatorTrial) run(ctx context.Context, cluster *harness.Cluster) (err 
 	return nil
 }
 
-func (t *operatorTrial) options() harness.OperatorOptions {
-	return harness.OperatorOptions{Flags: t.operatorFlags}
+// provision times from the start of the process until the server has answered the write
+// that made the last definition Ready. The audit log tells that; a watch would add to the work.
+func (t *operatorTrial) provision(ctx context.Context) error {
+	t.progress.step("provisioning")
+	var start time.Time
+	requests, err := t.requestsDuring(ctx, func() (err error) {
+		start = time.Now()
+		if t.operator, err = t.install.Run(ctx, t.options()); err != nil {
+			return err
+		}
+		return t.awaitReady(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	reports := requests.Writes().On("projectdefinitions/status")
+	if len(reports) < t.size {
+		return fmt.Errorf("the audit log has the status of %d of %d definitions", len(reports), t.size)
+	}
+	last := slices.MaxFunc(reports, func(a, b harness.Request) int { return a.Answered.Compare(b.Answered) })
+	t.samples.add(provisionSeconds, t.size, last.Answered.Sub(start).Seconds())
+	return t.provisioned(ctx)
 }
 
-// provision times from the start of the process until every definition is Ready.
-func (t *operatorTrial) provision(ctx context.Context) error {
-	t.progress.step("creating definitions")
-	if err := sharedQuota().create(ctx, t.cluster.Client); err != nil {
+// awaitReady lists the definitions only once the operator has sent a patch for each.
+func (t *operatorTrial) awaitReady(ctx context.Context) error {
+	if err := t.awaitCount(ctx, "knockon_api_requests_total", "verb=patch"); err != nil {
 		return err
 	}
-	if err := inParallel(ctx, t.size, func(ctx context.Context, i int) error {
-		t.progress.count(i, t.size)
-		return definition(projectName(i), fields{"quotaName": quotaName}).create(ctx, t.cluster.Client)
-	}); err != nil {
+	if err := t.operator.Settle(ctx, stallTimeout); err != nil {
 		return err
 	}
-	watching, stopWatching := context.WithCancel(ctx)
-	defer stopWatching()
-	projects, err := observe(watching, t.cluster, t.progress, definitions, definitionStates)
-	if err != nil {
-		return err
+	all, err := t.cluster.List(ctx, "ProjectDefinition", "")
+	for _, definition := range all {
+		err = cmp.Or(err, definition.CheckCondition("Ready", "True", ""))
 	}
+	return err
+}
 
-	t.progress.step("provisioning")
-	start := time.Now()
-	if t.operator, err = t.install.Run(ctx, t.options()); err != nil {
-		return err
-	}
-	end, err := projects.wait(ctx, ready, t.size)
-	if err != nil {
-		return err
-	}
-	t.samples.add(provisionSeconds, t.size, end.Sub(start).Seconds())
-	return nil
+// awaitCount waits until one of the operator's counters has reached the number of projects.
+func (t *operatorTrial) awaitCount(ctx context.Context, metric, label string) error {
+	return t.progress.await(ctx, time.Second, metric, t.size, func() (int, error) {
+		metrics, err := t.operator.Metrics(ctx)
+		return int(metrics.Sum(metric, label)), err
+	})
 }
 
 // edit times from the quota's edit until a watch has shown the last ResourceQuota.
@@ -196,13 +198,7 @@ func (t *operatorTrial) restart(ctx context.Context) error {
 			return err
 		}
 		// An empty queue means nothing until every project has been through it.
-		if err := harness.Poll(ctx, stallTimeout, func() error {
-			metrics, err := t.operator.Metrics(ctx)
-			if done := metrics.Sum("knockon_reconciles_total", "controller=project"); err == nil && done < float64(t.size) {
-				return fmt.Errorf("%.0f of %d projects reconciled after the restart", done, t.size)
-			}
-			return err
-		}); err != nil {
+		if err := t.awaitCount(ctx, "knockon_reconciles_total", "controller=project"); err != nil {
 			return err
 		}
 		return t.quiesce(ctx)

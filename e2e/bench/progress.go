@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -9,6 +10,9 @@ import (
 
 	"golang.org/x/term"
 )
+
+// stallTimeout is how long a count may stand still before a wait gives up.
+const stallTimeout = 5 * time.Minute
 
 // progress shows what is going on: as one live line on a terminal, else as a line for each step.
 type progress struct {
@@ -45,6 +49,29 @@ func (p *progress) count(done, total int) {
 	if p.live && time.Since(p.drawn) > 200*time.Millisecond {
 		filled := width * done / total
 		p.draw(fmt.Sprintf(" [%s%s] %d%%", strings.Repeat("#", filled), strings.Repeat("-", width-filled), 100*done/total))
+	}
+}
+
+// await shows a count of something, which it takes at every interval, until that has reached total.
+func (p *progress) await(ctx context.Context, interval time.Duration, what string, total int, take func() (int, error)) error {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for last, moved := 0, time.Now(); ; {
+		done, err := take()
+		switch {
+		case err != nil || done >= total:
+			return err
+		case done > last:
+			last, moved = done, time.Now()
+		case time.Since(moved) > stallTimeout:
+			return fmt.Errorf("%s: stuck at %d of %d", what, done, total)
+		}
+		p.count(done, total)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticker.C:
+		}
 	}
 }
 

@@ -34,13 +34,13 @@ const enrolledWorkload = `
 	    spec: {containers: [{name: api, image: example.com/api, envFrom: [{secretRef: {name: password}}]}]}`
 
 // runSecrets measures the peak memory of --restarts in a cluster full of data that nothing uses.
-func (b *bench) runSecrets(ctx context.Context, cluster *harness.Cluster) error {
+func (b *bench) runSecrets(ctx context.Context, cluster *harness.Cluster, size int) error {
 	b.progress.step("creating them")
 	if err := cluster.CreateNamespace(ctx, secretsNamespace); err != nil {
 		return err
 	}
-	if err := inParallel(ctx, b.secrets, func(ctx context.Context, i int) error {
-		b.progress.count(i, b.secrets)
+	if err := inParallel(ctx, size, func(ctx context.Context, i int) error {
+		b.progress.count(i, size)
 		return unrelated(i).create(ctx, cluster.Client)
 	}); err != nil {
 		return err
@@ -61,7 +61,7 @@ func (b *bench) runSecrets(ctx context.Context, cluster *harness.Cluster) error 
 		if err := errors.Join(err, operator.Stop()); err != nil {
 			return err
 		}
-		b.samples.add(secretsPeakMiB, b.secrets, mebibytes(peak))
+		b.samples.add(secretsPeakMiB, size, mebibytes(peak))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"knockon.dev/knockon/e2e/harness"
 )
@@ -18,6 +19,7 @@ const (
 	editsPerRun  = 3
 	firstPods    = 10 // the limit before any edit; each edit adds one
 	quotaName    = "shared"
+	projectLabel = "knockon.dev/project"
 	trialTimeout = time.Hour
 )
 
@@ -47,8 +49,12 @@ func newObject(resource schema.GroupVersionResource, kind, namespace, name strin
 	return o
 }
 
+// create also gives o its UID.
 func (o object) create(ctx context.Context, client *harness.Client) error {
-	_, err := client.Dynamic.Resource(o.resource).Namespace(o.GetNamespace()).Create(ctx, o.Unstructured, metav1.CreateOptions{})
+	created, err := client.Dynamic.Resource(o.resource).Namespace(o.GetNamespace()).Create(ctx, o.Unstructured, metav1.CreateOptions{})
+	if err == nil {
+		o.SetUID(created.GetUID())
+	}
 	return err
 }
 
@@ -73,23 +79,28 @@ func definition(name string, quota fields) object {
 }
 
 // children returns what the operator makes of a definition on the shared quota.
-func children(project string) []object {
+func children(project string, definition types.UID) []object {
 	binding := func(level, role string) object {
-		return newObject(roleBindings, "RoleBinding", project, project+"-"+level, fields{
+		o := newObject(roleBindings, "RoleBinding", project, project+"-"+level, fields{
 			"roleRef":  fields{"apiGroup": roleBindings.Group, "kind": "ClusterRole", "name": role},
 			"subjects": []any{fields{"apiGroup": roleBindings.Group, "kind": "User", "name": level + "-user"}},
 		})
+		o.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: definitions.GroupVersion().String(), Kind: "ProjectDefinition", Name: project, UID: definition}})
+		return o
 	}
+	namespace := newObject(namespaces, "Namespace", "", project, fields{})
 	objects := []object{
-		newObject(namespaces, "Namespace", "", project, fields{}),
+		namespace,
 		newObject(resourceQuotas, "ResourceQuota", project, "default", fields{"spec": resourceQuotaSpec()}),
 		newObject(limitRanges, "LimitRange", project, "default", fields{"spec": limitRangeSpec()}),
 		binding("admin", "admin"),
 		binding("member", "edit"),
 	}
 	for _, o := range objects {
-		o.SetLabels(map[string]string{"knockon.dev/project": project})
+		o.SetLabels(map[string]string{projectLabel: project})
 	}
+	namespace.SetLabels(map[string]string{projectLabel: project, "knockon.dev/quota": quotaName})
+	namespace.SetAnnotations(map[string]string{"knockon.dev/managed": fmt.Sprintf(`{"v":1,"project":%q}`, project)})
 	return objects
 }
 

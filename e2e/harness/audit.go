@@ -30,6 +30,7 @@ type auditEvent struct {
 	ObjectRef                struct{ APIGroup, APIVersion, Resource, Subresource, Namespace, Name string }
 	ResponseStatus           struct{ Code int }
 	RequestReceivedTimestamp time.Time
+	StageTimestamp           time.Time
 }
 
 // Mark returns the present moment, for [Cluster.Since].
@@ -56,7 +57,8 @@ func (c *Cluster) Since(ctx context.Context, mark Mark, username string) (Reques
 		ref := e.ObjectRef
 		requests = append(requests, Request{
 			Verb: e.Verb, Group: ref.APIGroup, Version: ref.APIVersion, Resource: ref.Resource, Subresource: ref.Subresource,
-			Namespace: ref.Namespace, Name: ref.Name, Code: e.ResponseStatus.Code, URI: e.RequestURI, Time: e.RequestReceivedTimestamp,
+			Namespace: ref.Namespace, Name: ref.Name, Code: e.ResponseStatus.Code, URI: e.RequestURI,
+			Time: e.RequestReceivedTimestamp, Answered: e.StageTimestamp,
 		})
 	})
 	return requests, err

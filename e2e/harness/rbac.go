@@ -25,17 +25,6 @@ type User struct {
 	Username string
 }
 
-// NewUser makes a user who holds an existing ClusterRole, such as "cluster-admin" or "view".
-func (c *Cluster) NewUser(ctx context.Context, name, clusterRole string) (*User, error) {
-	if err := c.Apply(ctx, userYAML(name, clusterRole)); err != nil {
-		return nil, err
-	}
-	if err := c.SyncRBAC(ctx); err != nil {
-		return nil, err
-	}
-	return c.logIn(ctx, harnessNamespace, name)
-}
-
 func userYAML(name, clusterRole string) string {
 	return fmt.Sprintf(`
 		apiVersion: v1

@@ -16,7 +16,7 @@ type Request struct {
 	Namespace, Name       string
 	Code                  int
 	URI                   string
-	Time                  time.Time
+	Time, Answered        time.Time // by the server's clock
 }
 
 func (r Request) String() string { return fmt.Sprintf("%s %s: %d", r.Verb, r.URI, r.Code) }

@@ -2,8 +2,8 @@ package harness
 
 import "fmt"
 
-// User is [Cluster.NewUser], until the test ends. Pass its Kubeconfig to a command to see
-// that command's requests in [T.Since].
+// User makes a user who holds an existing ClusterRole, such as "view", until the test ends.
+// Pass its Kubeconfig to a command to see that command's requests in [T.Since].
 func (h *T) User(clusterRole string) *User {
 	h.tb.Helper()
 	name := h.Name("user")
