@@ -3,7 +3,6 @@ package project
 import (
 	"encoding/json"
 	"sync"
-	"unique"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -26,11 +25,9 @@ func (c *compactor) trim(obj *unstructured.Unstructured) {
 	if obj.GetKind() == "Namespace" {
 		delete(obj.Object, "spec")
 	}
-	for key, value := range obj.Object {
-		if key == "spec" || key == "roleRef" {
+	for _, key := range []string{"spec", "roleRef"} {
+		if value, ok := obj.Object[key]; ok {
 			obj.Object[key] = c.share(value)
-		} else {
-			obj.Object[unique.Make(key).Value()] = intern(value)
 		}
 	}
 }
@@ -49,20 +46,5 @@ func (c *compactor) share(value any) any {
 		c.shared = map[string]any{}
 	}
 	c.shared[string(encoded)] = value
-	return value
-}
-
-// intern makes the keys in value, in place, use the same bytes as other objects' equal keys.
-func intern(value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, item := range value {
-			value[unique.Make(key).Value()] = intern(item)
-		}
-	case []any:
-		for _, item := range value {
-			intern(item)
-		}
-	}
 	return value
 }

@@ -24,11 +24,18 @@ type Clients struct {
 	Dynamic   dynamic.Interface
 	Metadata  metadata.Interface
 	Discovery *discovery.DiscoveryClient
+
+	// lean is Dynamic, but its answers have no managedFields.
+	lean dynamic.Interface
 }
 
 // NewClients connects lazily; it sends nothing.
 func NewClients(config *rest.Config, transport *http.Client) (*Clients, error) {
-	dynamicClient, err := newDynamicClient(config, transport)
+	dynamicClient, err := newDynamicClient(config, transport, false)
+	if err != nil {
+		return nil, fmt.Errorf("dynamic client: %w", err)
+	}
+	leanClient, err := newDynamicClient(config, transport, true)
 	if err != nil {
 		return nil, fmt.Errorf("dynamic client: %w", err)
 	}
@@ -40,7 +47,7 @@ func NewClients(config *rest.Config, transport *http.Client) (*Clients, error) {
 	if err != nil {
 		return nil, fmt.Errorf("discovery client: %w", err)
 	}
-	return &Clients{Dynamic: dynamicClient, Metadata: metadataClient, Discovery: discoveryClient}, nil
+	return &Clients{Dynamic: dynamicClient, Metadata: metadataClient, Discovery: discoveryClient, lean: leanClient}, nil
 }
 
 // A Listener hears from every watch of a Set. It must not block.

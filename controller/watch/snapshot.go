@@ -59,7 +59,7 @@ func (w *Watch) listOnce(ctx context.Context, resource schema.Resource) (*store,
 		w.spec.narrow(sh, &options)
 		err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			if w.spec.Content == Whole {
-				return w.set.clients.Dynamic.Resource(resource.GVR()).Namespace(sh.namespace).List(ctx, options)
+				return w.Client().Resource(resource.GVR()).Namespace(sh.namespace).List(ctx, options)
 			}
 			return w.set.clients.Metadata.Resource(resource.GVR()).Namespace(sh.namespace).List(ctx, options)
 		}).EachListItemWithAlloc(ctx, options, func(item runtime.Object) error {

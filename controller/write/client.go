@@ -35,7 +35,6 @@ var ErrStale = errors.New("the object changed meanwhile")
 
 // A Client writes to a cluster, or previews what it would write.
 type Client struct {
-	dynamic dynamic.Interface
 	manager string
 	events  record.EventRecorder
 	preview func(Change)
@@ -49,8 +48,8 @@ type Change struct {
 }
 
 // NewClient returns a Client that writes as the given field manager.
-func NewClient(client dynamic.Interface, manager string, events record.EventRecorder) *Client {
-	return &Client{dynamic: client, manager: manager, events: events}
+func NewClient(manager string, events record.EventRecorder) *Client {
+	return &Client{manager: manager, events: events}
 }
 
 // NewPreview returns a Client that sends nothing and hands each write to see.
@@ -130,7 +129,7 @@ func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change 
 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	written, err := do(ctx, c.api(resource, subject))
+	written, err := do(ctx, apiOf(w, resource, subject))
 	if err != nil {
 		if apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err) {
 			w.Recheck()
@@ -150,8 +149,8 @@ func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change 
 	return w.Wrote(written), nil
 }
 
-func (c *Client) api(resource schema.Resource, obj *unstructured.Unstructured) dynamic.ResourceInterface {
-	return c.dynamic.Resource(resource.GVR()).Namespace(obj.GetNamespace())
+func apiOf(w *watch.Watch, resource schema.Resource, obj *unstructured.Unstructured) dynamic.ResourceInterface {
+	return w.Client().Resource(resource.GVR()).Namespace(obj.GetNamespace())
 }
 
 func isStale(err error, change Change) bool {

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"knockon.dev/knockon/controller/watch"
@@ -26,8 +25,12 @@ func TestAStatusThatLooksRightIsTestedAfterALostReply(t *testing.T) {
 		w.WriteHeader(int(answer.Load()))
 	}))
 	defer server.Close()
-	client := NewClient(dynamic.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1}), "knockon", nil)
-	sites := watch.NewSet(nil, nil).Open(watch.Spec{Kind: schema.MustParseKind("Site.example.com")})
+	clients, err := watch.NewClients(&rest.Config{Host: server.URL, QPS: -1}, server.Client())
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := NewClient("knockon", nil)
+	sites := watch.NewSet(clients, nil).Open(watch.Spec{Kind: schema.MustParseKind("Site.example.com")})
 	sites.Offline(schema.Resource{Group: "example.com", Version: "v1", Kind: "Site", Plural: "sites", HasStatus: true})
 
 	const change, probe, nothing = `"phase":"Down"`, `{"metadata":{"resourceVersion":"1","uid":"u"}}`, ""

@@ -115,7 +115,7 @@ func (c *config) assemble(ctx context.Context, config *rest.Config, m *metrics.M
 	if err != nil {
 		return nil, nil, err
 	}
-	return c.newEngine(clients, write.NewClient(clients.Dynamic, c.flags.name, events), m), election, nil
+	return c.newEngine(clients, write.NewClient(c.flags.name, events), m), election, nil
 }
 
 // reconcile works until leading ends, which cuts requests short, or stopping does, which lets them finish.
