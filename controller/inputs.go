@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,8 +23,8 @@ var Existence = schema.NewPath("metadata", "uid")
 type Input struct {
 	*watches.Dependency
 	Watch *watch.Watch
-	// Follows are the fields whose change wakes the dependent.
-	Follows []schema.Path
+	// follows are the fields whose change wakes the dependent.
+	follows []schema.Path
 }
 
 // OpenInputs opens a watch for each dependency of entry, whose objects live in
@@ -40,7 +39,7 @@ func (e *Engine) OpenInputs(entry *watches.Entry, homes []string, follows func(*
 		spec := e.ReferenceSpec(&d.Reference, homes)
 		spec.Verbs = verbs
 		spec.Reads, spec.Content = watch.FixedFields(d.Fields, d.Reads), ContentFor(d.Kind, d.Reads, fields)
-		inputs = append(inputs, Input{Dependency: d, Watch: e.Watches.Open(spec), Follows: fields})
+		inputs = append(inputs, Input{Dependency: d, Watch: e.Watches.Open(spec), follows: fields})
 	}
 	return inputs
 }
@@ -51,7 +50,7 @@ func (in Input) Read(ctx context.Context, reader *mapping.Reader, scope *watches
 	if err != nil {
 		return selection, nil, err
 	}
-	found, err := ReadSelection(ctx, reader, in.Watch, selection, in.Follows)
+	found, err := ReadSelection(ctx, reader, in.Watch, selection, in.follows)
 	if err == nil {
 		scope.Bind(in.Dependency, found)
 	}
@@ -101,9 +100,4 @@ func ResourceOf(ctx context.Context, reader *mapping.Reader, w *watch.Watch) (sc
 		return schema.Resource{}, err
 	}
 	return w.Resource()
-}
-
-// Describe names obj for a message: "Kind namespace/name".
-func Describe(obj *unstructured.Unstructured) string {
-	return fmt.Sprintf("%s %s", obj.GetKind(), ObjectName(watch.KeyOf(obj)))
 }

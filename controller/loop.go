@@ -200,11 +200,3 @@ func (l *Loop) requireOnlyOfItsRole() error {
 	}
 	return nil
 }
-
-// ObjectName is "namespace/name", or the name alone for a cluster-scoped object.
-func ObjectName(key types.NamespacedName) string {
-	if key.Namespace == "" {
-		return key.Name
-	}
-	return key.String()
-}

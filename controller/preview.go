@@ -7,23 +7,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	apischema "k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
-	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
 )
-
-// An ID names an object, at whatever version.
-type ID struct {
-	apischema.GroupKind
-	Key types.NamespacedName
-}
-
-// IDOf returns the ID of obj.
-func IDOf(obj *unstructured.Unstructured) ID {
-	return ID{GroupKind: obj.GroupVersionKind().GroupKind(), Key: watch.KeyOf(obj)}
-}
 
 // A Forecast is what the operator would do for one object.
 type Forecast struct {

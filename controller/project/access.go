@@ -10,6 +10,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 // applyAccess writes the Groups and bindings. Unless mayAdd, it only takes access away.
@@ -20,7 +21,7 @@ func (p *pass) applyAccess(ctx context.Context, mayAdd bool) error {
 	}
 	mayAdd = mayAdd && unseen == nil
 	if !p.ours {
-		bindings = slices.DeleteFunc(bindings, func(b *unstructured.Unstructured) bool { return labelOf(b, projectLabel) != p.name })
+		bindings = slices.DeleteFunc(bindings, func(b *unstructured.Unstructured) bool { return labelOf(b, wellknown.ProjectLabel) != p.name })
 	}
 	// Before ours, which are the only evidence of who is being revoked.
 	errs := []error{unseen, p.applyExtraBindings(ctx, bindings, mayAdd)}

@@ -9,12 +9,13 @@ import (
 
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 // consents reports whether an existing namespace or Group is marked for this project.
 func (p *pass) consents(obj *unstructured.Unstructured) bool {
-	return labelOf(obj, projectLabel) == p.name ||
-		annotationOf(obj, adoptAnnotation) == p.name ||
+	return labelOf(obj, wellknown.ProjectLabel) == p.name ||
+		annotationOf(obj, wellknown.AdoptAnnotation) == p.name ||
 		slices.ContainsFunc(p.AdoptLabels, func(key string) bool { return labelOf(obj, key) == p.name }) ||
 		p.ownedByDefinition(obj)
 }

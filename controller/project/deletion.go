@@ -9,18 +9,17 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 )
-
-const deleteFinalizer = "knockon.dev/delete-namespace"
 
 // applyDeletionPolicy keeps our finalizer on a definition with Delete, and off any other.
 // It goes on only once the bindings are written, as orphaned cannot do without them.
 func (p *pass) applyDeletionPolicy(ctx context.Context, bound bool) error {
 	switch {
 	case !p.spec.deletesNamespace:
-		return p.setFinalizers(ctx, []string{deleteFinalizer})
+		return p.setFinalizers(ctx, []string{wellknown.DeleteFinalizer})
 	case p.ours && bound:
-		return p.setFinalizers(ctx, nil, deleteFinalizer)
+		return p.setFinalizers(ctx, nil, wellknown.DeleteFinalizer)
 	}
 	return nil
 }
@@ -58,13 +57,13 @@ func (p *pass) release(ctx context.Context) error {
 		}
 	case p.ownedByDefinition(p.namespace) && p.namespace.GetDeletionTimestamp() == nil:
 		// A protected namespace would go with its owner. Whoever set that up must undo it.
-		return p.setFinalizers(ctx, []string{deleteFinalizer})
+		return p.setFinalizers(ctx, []string{wellknown.DeleteFinalizer})
 	}
-	return p.setFinalizers(ctx, append(slices.Clip(p.DropFinalizers), deleteFinalizer))
+	return p.setFinalizers(ctx, append(slices.Clip(p.DropFinalizers), wellknown.DeleteFinalizer))
 }
 
 func (p *pass) hasDeleteFinalizer() bool {
-	return slices.Contains(p.definition.GetFinalizers(), deleteFinalizer)
+	return slices.Contains(p.definition.GetFinalizers(), wellknown.DeleteFinalizer)
 }
 
 func (p *pass) deleteNamespace(ctx context.Context) error {
@@ -87,7 +86,7 @@ func (p *pass) reasonToKeep(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if live == nil || live.GetUID() != p.definition.GetUID() || !slices.Contains(live.GetFinalizers(), deleteFinalizer) {
+	if live == nil || live.GetUID() != p.definition.GetUID() || !slices.Contains(live.GetFinalizers(), wellknown.DeleteFinalizer) {
 		return "", write.ErrStale
 	}
 	switch spec := p.Layout.readDefinition(live); {

@@ -10,6 +10,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 // A limitsOutcome is how far a pass got with the limits.
@@ -66,7 +67,7 @@ func applyLimit[T any](ctx context.Context, p *pass, w *watch.Watch, kind string
 // kind no longer has: it was renamed, not emptied.
 func (p *pass) requireQuotaField(live *unstructured.Unstructured, field string) error {
 	resource, err := p.quotas.Resource()
-	if err != nil || live == nil || p.spec.quotaName == "" || labelOf(live, projectLabel) != p.name {
+	if err != nil || live == nil || p.spec.quotaName == "" || labelOf(live, wellknown.ProjectLabel) != p.name {
 		return nil //nolint:nilerr // An unavailable quota kind matters only to those who read a quota, and they have failed before.
 	}
 	path := p.Layout.at(resource.Version)[inQuota+field].path

@@ -9,6 +9,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/template"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 // Extras are the children that templates add to a project. Bindings among them
@@ -35,7 +36,7 @@ func (p *pass) extrasOwner() template.Owner {
 		Watch: p.definitions, Object: p.definition, Home: p.name,
 		// Not the UID: a definition that is created again takes its children back.
 		ID:          "project",
-		Labels:      map[string]string{projectLabel: p.name},
+		Labels:      map[string]string{wellknown.ProjectLabel: p.name},
 		Outlives:    isNoBinding,
 		Reserved:    ReservedIn(p.name),
 		LedgerWatch: p.namespaces, Ledger: p.namespace,
@@ -69,7 +70,7 @@ func (p *pass) applyExtraBindings(ctx context.Context, bindings []*unstructured.
 		leaving = p.leaving(bindings)
 	}
 	for _, live := range bindings {
-		if labelOf(live, projectLabel) == p.name && p.extras.Made(p.extrasOwner(), live) {
+		if labelOf(live, wellknown.ProjectLabel) == p.name && p.extras.Made(p.extrasOwner(), live) {
 			errs = append(errs, p.narrowExtraBinding(ctx, live, leaving))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 // applyGroup writes the level's OpenShift Group, where there are Groups. Bound
@@ -34,7 +35,7 @@ func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd 
 		}
 		return use, controller.Problemf(reasonGroupConflict,
 			"Group %s exists and is not this project's, so its users are bound directly; to hand it over, run: kubectl annotate group %[1]s %s=%s",
-			use.name, adoptAnnotation, p.name)
+			use.name, wellknown.AdoptAnnotation, p.name)
 	}
 
 	var users []any
@@ -54,7 +55,7 @@ func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd 
 }
 
 func (p *pass) mayWriteGroup(group *unstructured.Unstructured) bool {
-	return labelOf(group, projectLabel) == p.name || p.ours && !p.listsGroup(group.GetName()) && p.consents(group)
+	return labelOf(group, wellknown.ProjectLabel) == p.name || p.ours && !p.listsGroup(group.GetName()) && p.consents(group)
 }
 
 // listsGroup reports whether the definition names an existing group, which is bound and never written.

@@ -2,6 +2,8 @@ package project
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 // QuotaNameOf returns the quota that a definition names, or "". A pass that is
@@ -11,4 +13,4 @@ func (l *Layout) QuotaNameOf(definition *unstructured.Unstructured) string {
 }
 
 // NameOf returns the project whose label obj carries, or "".
-func NameOf(obj *unstructured.Unstructured) string { return obj.GetLabels()[projectLabel] }
+func NameOf(obj *unstructured.Unstructured) string { return obj.GetLabels()[wellknown.ProjectLabel] }

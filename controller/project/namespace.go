@@ -9,13 +9,11 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 )
 
-// recordAnnotation holds a namespaceRecord.
-const recordAnnotation = "knockon.dev/managed"
-
-// A namespaceRecord is what a later pass must know of earlier ones. It changes
-// only with the definition, never with a quota.
+// A namespaceRecord, kept in an annotation, is what a later pass must know of
+// earlier ones. It changes only with the definition, never with a quota.
 type namespaceRecord struct {
 	Version int    `json:"v"`
 	Project string `json:"project"`
@@ -29,7 +27,7 @@ type namespaceRecord struct {
 // record returns the zero record if the namespace has none for this project.
 func (p *pass) record() namespaceRecord {
 	var record namespaceRecord
-	if p.namespace == nil || json.Unmarshal([]byte(annotationOf(p.namespace, recordAnnotation)), &record) != nil || record.Project != p.name {
+	if p.namespace == nil || json.Unmarshal([]byte(annotationOf(p.namespace, wellknown.ManagedAnnotation)), &record) != nil || record.Project != p.name {
 		return namespaceRecord{}
 	}
 	return record
@@ -56,7 +54,7 @@ func (p *pass) obstacle() error {
 	case len(lost) > 0:
 		return controller.Problemf(controller.ReasonKindUnavailable,
 			"%s at %s has no place for %s, which this project used; give the new path with --field, or remove the annotation %s from the namespace to accept the loss",
-			p.definition.GetKind(), p.definition.GetAPIVersion(), strings.Join(lost, ", "), recordAnnotation)
+			p.definition.GetKind(), p.definition.GetAPIVersion(), strings.Join(lost, ", "), wellknown.ManagedAnnotation)
 	case p.spec.invalid != nil:
 		return p.spec.invalid
 	case p.Protects(p.name):
@@ -65,7 +63,7 @@ func (p *pass) obstacle() error {
 		return controller.Problemf(reasonNamespaceTerminating, "Namespace %s is being deleted; it is created again once it is gone", p.name)
 	case p.namespace != nil && !p.ours:
 		return controller.Problemf(reasonNamespaceConflict,
-			"Namespace %s exists and is not this project's; to hand it over, run: kubectl annotate namespace %[1]s %s=%[1]s", p.name, adoptAnnotation)
+			"Namespace %s exists and is not this project's; to hand it over, run: kubectl annotate namespace %[1]s %s=%[1]s", p.name, wellknown.AdoptAnnotation)
 	}
 	return nil
 }
@@ -101,9 +99,9 @@ func (p *pass) applyNamespace(ctx context.Context) error {
 	}
 
 	labels, annotations := maps.Clone(p.spec.labels), maps.Clone(p.spec.annotations)
-	labels[projectLabel], annotations[recordAnnotation] = p.name, string(encoded)
+	labels[wellknown.ProjectLabel], annotations[wellknown.ManagedAnnotation] = p.name, string(encoded)
 	if p.spec.quotaName != "" {
-		labels[quotaLabel] = p.spec.quotaName
+		labels[wellknown.QuotaLabel] = p.spec.quotaName
 	}
 	desired := p.child("v1", "Namespace", "", p.name)
 	desired.SetLabels(labels)
@@ -112,7 +110,7 @@ func (p *pass) applyNamespace(ctx context.Context) error {
 	previous := p.record()
 	namespace, err := p.writer.Apply(ctx, p.namespaces, p.namespace, write.Desired{
 		Object: desired, Exact: true, Disown: p.namesDefinition,
-		DropLabels: append(previous.Labels, quotaLabel), DropAnnotations: previous.Annotations,
+		DropLabels: append(previous.Labels, wellknown.QuotaLabel), DropAnnotations: previous.Annotations,
 	})
 	if err != nil {
 		return err

@@ -38,13 +38,8 @@ const (
 	reasonUpdateFailed = "UpdateFailed"
 )
 
-const (
-	projectLabel    = "knockon.dev/project"
-	quotaLabel      = "knockon.dev/quota"
-	adoptAnnotation = "knockon.dev/adopt"
-	// limitsName is the name of a project's ResourceQuota and of its LimitRange.
-	limitsName = "default"
-)
+// limitsName is the name of a project's ResourceQuota and of its LimitRange.
+const limitsName = "default"
 
 // Levels are the levels of access, in the order in which they are written.
 var Levels = []string{"admin", "member", "reader"}

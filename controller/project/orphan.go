@@ -6,6 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 // witnessName is an empty RoleBinding for a project with Delete and no other binding; see orphaned.
@@ -23,7 +25,7 @@ func (p *pass) orphaned(ctx context.Context, definition *unstructured.Unstructur
 		if err != nil {
 			return false, err
 		}
-		if binding != nil && labelOf(binding, projectLabel) == p.name && !p.ownedByDefinition(binding) {
+		if binding != nil && labelOf(binding, wellknown.ProjectLabel) == p.name && !p.ownedByDefinition(binding) {
 			return true, nil
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 // spec is a definition, whatever its kind's layout.
@@ -92,12 +94,12 @@ func (s *spec) readNamespaceMetadata(d *decoder) {
 	}
 	for name, keys := range map[string]map[string]string{labels: s.labels, annotations: s.annotations} {
 		for key := range keys {
-			if strings.HasPrefix(key, "knockon.dev/") || key == "kubernetes.io/metadata.name" {
+			if strings.HasPrefix(key, wellknown.Prefix) || key == "kubernetes.io/metadata.name" {
 				d.fault(fmt.Sprintf("%s[%q]", d.path(name), key), "is reserved; remove it")
 			}
 		}
 	}
-	for name, key := range map[string]string{"description": "openshift.io/display-name", "requester": "openshift.io/requester"} {
+	for name, key := range map[string]string{"description": wellknown.DescriptionAnnotation, "requester": wellknown.RequesterAnnotation} {
 		if value := d.text(inDefinition + name); value != "" {
 			s.annotations[key] = value
 		}

@@ -12,21 +12,17 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
 )
 
-const (
-	restartKey   = "knockon.dev/restart"
-	restartOnKey = "knockon.dev/restart-on"
-
-	reasonBadAnnotation = "InvalidAnnotation"
-)
+const reasonBadAnnotation = "InvalidAnnotation"
 
 // optOutFields are the annotations of a source that can mute it.
 var optOutFields = []schema.Path{
-	schema.NewPath("metadata", "annotations", ignoreKey),
+	schema.NewPath("metadata", "annotations", wellknown.IgnoreAnnotation),
 	schema.NewPath("metadata", "annotations", reloaderIgnore),
 	schema.NewPath("metadata", "annotations", reloaderMatch),
 }
@@ -94,20 +90,20 @@ func (a *annotatedSources) read(ctx context.Context, reader *mapping.Reader, nam
 // ownWishes reads our annotations. A mistake in one item spoils no other.
 func ownWishes(workload *unstructured.Unstructured) (wishes []wish, mistake error) {
 	annotations := workload.GetAnnotations()
-	switch mode := strings.TrimSpace(annotations[restartKey]); mode {
+	switch mode := strings.TrimSpace(annotations[wellknown.RestartAnnotation]); mode {
 	case "":
 	case "auto":
 		for ref, keys := range usageOf(workload) {
 			wishes = append(wishes, wish{reference: ref, fields: dataFields(keys), mutes: optsOut})
 		}
 	default:
-		mistake = controller.Problemf(reasonBadAnnotation, "annotation %s must be \"auto\", not %q", restartKey, mode)
+		mistake = controller.Problemf(reasonBadAnnotation, "annotation %s must be \"auto\", not %q", wellknown.RestartAnnotation, mode)
 	}
-	for _, item := range commaList(annotations[restartOnKey]) {
+	for _, item := range commaList(annotations[wellknown.RestartOnAnnotation]) {
 		kindText, name, _ := strings.Cut(item, "/")
 		kind, err := schema.ParseKind(kindText)
 		if err != nil || !kind.IsSecret() && !kind.IsConfigMap() || !isSourceName(name) {
-			mistake = controller.Problemf(reasonBadAnnotation, "annotation %s: %q must be configmap/NAME or secret/NAME, in the workload's own namespace", restartOnKey, item)
+			mistake = controller.Problemf(reasonBadAnnotation, "annotation %s: %q must be configmap/NAME or secret/NAME, in the workload's own namespace", wellknown.RestartOnAnnotation, item)
 			continue
 		}
 		wishes = append(wishes, wish{reference: reference{secret: kind.IsSecret(), name: name}, fields: dataFields(nil), mutes: optsOut})

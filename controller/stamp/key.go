@@ -13,6 +13,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 )
@@ -32,7 +33,7 @@ type keyring struct {
 }
 
 func openKeyring(engine *controller.Engine, options Options) *keyring {
-	k := &keyring{writer: engine.Writer, namespace: options.StateNamespace, name: engine.Name + "-digest-key", ensureNamespace: options.EnsureStateNamespace}
+	k := &keyring{writer: engine.Writer, namespace: options.StateNamespace, name: wellknown.DigestKeySecret(engine.Name), ensureNamespace: options.EnsureStateNamespace}
 	k.secrets = engine.Watches.Open(watch.Spec{
 		Kind: schema.MustParseKind("Secret"), Namespaces: []string{k.namespace}, Names: []string{k.name},
 		Content: watch.Bodies, Verbs: []string{"create", "patch"},

@@ -3,7 +3,6 @@ package stamp
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,16 +13,13 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 )
 
-const (
-	restartedAt = "knockon.dev/restarted-at"
-	ignoreKey   = "knockon.dev/ignore"
-	// maxDelays bounds, in multiples of the delay, how long a source that never rests can put a restart off.
-	maxDelays = 10
-)
+// maxDelays bounds, in multiples of the delay, how long a source that never rests can put a restart off.
+const maxDelays = 10
 
 // A restarter rolls the workloads of one kind. All ways in meet here, in one
 // record, so a workload that two of them reach restarts once.
@@ -41,46 +37,6 @@ type restarter struct {
 type pendingRestart struct {
 	record       string
 	since, moved time.Time
-}
-
-func addRestarts(engine *controller.Engine, options Options, keys func() *keyring) {
-	type workloadKind struct {
-		spec      watch.Spec
-		annotated *annotatedSources
-		rules     []*rule
-	}
-	var kinds []*workloadKind
-	kindFor := func(kind schema.KindRef, namespaces []string) *workloadKind {
-		i := slices.IndexFunc(kinds, func(k *workloadKind) bool { return k.spec.Kind.SameKind(kind) })
-		if i < 0 {
-			i, kinds = len(kinds), append(kinds, &workloadKind{spec: workloadSpec(kind)})
-		}
-		kinds[i].spec.Namespaces = controller.Union(kinds[i].spec.Namespaces, namespaces)
-		return kinds[i]
-	}
-	if options.Annotations || options.Reloader {
-		annotated := openAnnotatedSources(engine, options.Reloader)
-		for _, kind := range options.Workloads {
-			kindFor(kind, engine.Namespaces).annotated = annotated
-		}
-	}
-	for _, r := range openRules(engine, options.Entries) {
-		k := kindFor(r.target.Kind, r.targetNamespaces())
-		k.rules = append(k.rules, r)
-	}
-
-	places := newRollouts(options, engine.Metrics.Rollouts)
-	for _, k := range kinds {
-		r := &restarter{options: options, rollouts: places, annotated: k.annotated, rules: k.rules}
-		r.stamper = &stamper{
-			action: r, engine: engine, dependents: engine.Watches.Open(k.spec), limiter: newLimiter(options.RestartLimit),
-			annotation: recordAnnotation("restart", engine.Name), sealed: true, keys: keys(), keysAll: true,
-		}
-		r.loop = engine.Add(controller.Reconciler{
-			Name: "stamp", Role: r.annotation, Objects: r.dependents, Fields: dependentFields, Reconcile: r.reconcile, Forget: r.forgetWorkload,
-		})
-		places.loops = append(places.loops, r.loop)
-	}
 }
 
 func (r *restarter) reconcile(ctx context.Context, reader *mapping.Reader, workload *unstructured.Unstructured) (time.Duration, error) {
@@ -221,7 +177,7 @@ func (r *restarter) forgetWorkload(key types.NamespacedName) {
 }
 
 func optsOut(obj *unstructured.Unstructured) bool {
-	return obj.GetAnnotations()[ignoreKey] == "true"
+	return obj.GetAnnotations()[wellknown.IgnoreAnnotation] == "true"
 }
 
 func (*restarter) remembersDeleted() bool { return true }

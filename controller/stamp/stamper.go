@@ -46,10 +46,6 @@ type stamper struct {
 	warned  sync.Map // the last warning, by dependent
 }
 
-func recordAnnotation(action, install string) string {
-	return "knockon.dev/" + action + "-record." + install
-}
-
 var dependentFields = []schema.Path{
 	schema.Content, schema.NewPath("metadata", "labels"), schema.NewPath("metadata", "annotations"), schema.NewPath("metadata", "deletionTimestamp"),
 }

@@ -13,14 +13,10 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
-)
-
-const (
-	triggeredBy = "knockon.dev/triggered-by"
-	triggeredAt = "knockon.dev/triggered-at"
 )
 
 // A toucher wakes another operator by patching the metadata of its objects.
@@ -34,49 +30,6 @@ type toucher struct {
 type touchEntry struct {
 	*watches.Entry
 	inputs []controller.Input
-}
-
-func addTouches(engine *controller.Engine, options Options, keys func() *keyring) {
-	entries := slices.DeleteFunc(slices.Clone(options.Entries), func(e *watches.Entry) bool { return e.Touch == nil })
-	var extraKeys []string
-	for _, e := range entries {
-		extraKeys = append(extraKeys, e.Touch.Annotation)
-	}
-	for _, group := range controller.ByKind(entries) {
-		spec := engine.SubjectSpec(group...)
-		spec.Verbs, spec.RecordsEvents = []string{"patch"}, true
-		spec.Reads = subjectReads(group)
-		t := &toucher{extraKeys: extraKeys}
-		t.stamper = &stamper{
-			action: t, engine: engine, dependents: engine.Watches.Open(spec), limiter: newLimiter(options.TriggerLimit),
-			annotation: recordAnnotation("touch", engine.Name), sealed: spec.Kind.GroupKind().String() == "Deployment.apps",
-		}
-		fields := slices.Clone(dependentFields)
-		for _, e := range group {
-			follows := func(d *watches.Dependency) []schema.Path { return slices.Concat(touchFields(d), d.Reads) }
-			t.entries = append(t.entries, touchEntry{Entry: e, inputs: engine.OpenInputs(e, spec.Namespaces, follows, "get")})
-			fields = append(fields, e.Reads...)
-			if slices.ContainsFunc(e.DependsOn, func(d *watches.Dependency) bool { return d.Kind.IsSecret() }) {
-				t.keys = keys()
-			}
-		}
-		engine.Add(controller.Reconciler{Name: "stamp", Role: t.annotation, Objects: t.dependents, Fields: fields, Reconcile: t.reconcile, Forget: t.forget})
-	}
-}
-
-// subjectReads requires the path of an entry that reads only one, as every ref does: if that
-// is misspelt or renamed, no dependent would follow anything and nothing would say so.
-// Several paths may be an expression's alternatives for several versions.
-func subjectReads(entries []*watches.Entry) func(string) []watch.Field {
-	var required, optional []schema.Path
-	for _, e := range entries {
-		if len(e.Reads) == 1 {
-			required = append(required, e.Reads...)
-		} else {
-			optional = append(optional, e.Reads...)
-		}
-	}
-	return watch.FixedFields(required, optional)
 }
 
 func touchFields(d *watches.Dependency) []schema.Path {
@@ -105,7 +58,7 @@ func (t *toucher) reconcile(ctx context.Context, reader *mapping.Reader, obj *un
 		return wait, controller.Unsettled(v.unknown)
 	}
 	at := now.UTC().Format(time.RFC3339Nano)
-	annotations := map[string]any{triggeredBy: describe(v.causes), triggeredAt: at}
+	annotations := map[string]any{wellknown.TriggeredByAnnotation: describe(v.causes), wellknown.TriggeredAtAnnotation: at}
 	for _, c := range v.causes {
 		if c.source.annotation != "" {
 			annotations[c.source.annotation] = at
@@ -178,8 +131,8 @@ func (*toucher) difference(s source, before, after string) string {
 // patch never counts as a change. It copies only what it alters.
 func withoutStamps(obj map[string]any, extraKeys []string) map[string]any {
 	isStamp := func(key string, _ any) bool {
-		name, ours := strings.CutPrefix(key, "knockon.dev/")
-		return key == triggeredBy || key == triggeredAt || key == restartedAt || ours && strings.Contains(name, "-record.") || slices.Contains(extraKeys, key)
+		name, ours := strings.CutPrefix(key, wellknown.Prefix)
+		return key == wellknown.TriggeredByAnnotation || key == wellknown.TriggeredAtAnnotation || key == wellknown.RestartedAtAnnotation || ours && strings.Contains(name, "-record.") || slices.Contains(extraKeys, key)
 	}
 	obj = without(obj, isStamp, "metadata", "annotations")
 	obj = without(obj, isStamp, "metadata", "labels")

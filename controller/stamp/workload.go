@@ -9,13 +9,14 @@ import (
 
 	"knockon.dev/knockon/controller/health"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
 
 // nanoseconds is RFC 3339 with all nine digits, so that two restarts never look alike.
 const nanoseconds = "2006-01-02T15:04:05.000000000Z07:00"
 
-var restartedAtPath = []string{"spec", "template", "metadata", "annotations", restartedAt}
+var restartedAtPath = []string{"spec", "template", "metadata", "annotations", wellknown.RestartedAtAnnotation}
 
 func workloadSpec(kind schema.KindRef) watch.Spec {
 	return watch.Spec{

@@ -11,6 +11,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 // Apply writes the children that pick accepts. One that fails holds back no other.
@@ -41,11 +42,11 @@ func (r *Rendering) apply(ctx context.Context, c *child) error {
 	if live != nil && !r.mayWrite(live) {
 		return &controller.Problem{Reason: reasonConflict, Retry: true, Message: fmt.Sprintf(
 			"%s belongs to somebody else; delete it, rename the child, or, if nothing controls it, annotate it %s=%s",
-			controller.Describe(live), adoptAnnotation, r.owner.Object.GetName())}
+			controller.Describe(live), wellknown.AdoptAnnotation, r.owner.Object.GetName())}
 	}
 
 	desired := write.Desired{Object: c.desired.DeepCopy(), Sensitive: c.sensitive}
-	labels := map[string]string{installLabel: r.set.engine.Name, ownerLabel: r.owner.ID}
+	labels := map[string]string{wellknown.InstallLabel: r.set.engine.Name, wellknown.OwnerLabel: r.owner.ID}
 	maps.Copy(labels, r.owner.Labels)
 	for key, value := range labels {
 		if err := unstructured.SetNestedField(desired.Object.Object, value, "metadata", "labels", key); err != nil {
@@ -68,10 +69,10 @@ func (r *Rendering) mayWrite(live *unstructured.Unstructured) bool {
 	}
 	switch {
 	case r.set.Made(r.owner, live),
-		live.GetAnnotations()[adoptAnnotation] == owner.GetName(),
+		live.GetAnnotations()[wellknown.AdoptAnnotation] == owner.GetName(),
 		slices.ContainsFunc(live.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == owner.GetUID() }):
 		return true
-	case labels[ownerLabel] != "" && labels[ownerLabel] != r.owner.ID:
+	case labels[wellknown.OwnerLabel] != "" && labels[wellknown.OwnerLabel] != r.owner.ID:
 		return false
 	}
 	// A child with no owner reference is known, without its labels, only by having been applied by us.

@@ -9,19 +9,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
 
-// kindsAnnotation, followed by the install's name, lists the kinds of which an
-// owner may have children. A kind that has left the templates has no informer,
-// so nothing else would lead to its children. Where a kind is watched only in the
-// namespaces that templates name, an item is KIND@NAMESPACE, as those can change too.
-const kindsAnnotation = "knockon.dev/child-kinds."
+// An owner's ledger is an annotation that lists the kinds of which it may have children.
+// A kind that has left the templates has no informer, so nothing else would lead to its
+// children. Where a kind is watched only in the namespaces that templates name, an item
+// is KIND@NAMESPACE, as those can change too.
 
 // RecordedKinds returns the kinds of children that the named install has noted on obj.
 func RecordedKinds(install string, obj *unstructured.Unstructured) []schema.KindRef {
 	var kinds []schema.KindRef
-	for text := range strings.SplitSeq(obj.GetAnnotations()[kindsAnnotation+install], ",") {
+	for text := range strings.SplitSeq(obj.GetAnnotations()[wellknown.ChildKindsAnnotation(install)], ",") {
 		text, _, _ = strings.Cut(text, "@")
 		if kind, err := schema.ParseKind(text); err == nil {
 			kinds = append(kinds, kind)
@@ -31,7 +31,7 @@ func RecordedKinds(install string, obj *unstructured.Unstructured) []schema.Kind
 }
 
 func (r *Rendering) recordedText() string {
-	text, _, _ := unstructured.NestedString(r.owner.Ledger.Object, "metadata", "annotations", kindsAnnotation+r.set.engine.Name)
+	text, _, _ := unstructured.NestedString(r.owner.Ledger.Object, "metadata", "annotations", wellknown.ChildKindsAnnotation(r.set.engine.Name))
 	return text
 }
 
@@ -42,7 +42,7 @@ func (r *Rendering) recordedKinds() sets.Set[string] {
 func (r *Rendering) renderedKinds() sets.Set[string] {
 	kinds := sets.New[string]()
 	for id, c := range r.byID {
-		kinds.Insert(r.ledgerItem(c.watch, id.kind.String(), id.key.Namespace))
+		kinds.Insert(r.ledgerItem(c.watch, id.GroupKind.String(), id.Key.Namespace))
 	}
 	return kinds
 }
@@ -73,7 +73,7 @@ func (r *Rendering) recordKinds(ctx context.Context, kinds sets.Set[string]) err
 	if text != "" {
 		value = text
 	}
-	patch := map[string]any{"metadata": map[string]any{"annotations": map[string]any{kindsAnnotation + r.set.engine.Name: value}}}
+	patch := map[string]any{"metadata": map[string]any{"annotations": map[string]any{wellknown.ChildKindsAnnotation(r.set.engine.Name): value}}}
 	ledger, err := r.set.engine.Writer.Patch(ctx, r.owner.LedgerWatch, r.owner.Ledger, patch)
 	if err == nil {
 		r.owner.Ledger = ledger

@@ -15,6 +15,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
 
@@ -69,7 +70,7 @@ func (r *Rendering) pruneKind(ctx context.Context, recorded string) error {
 	if err != nil {
 		return nil //nolint:nilerr // Not a kind, so not written by us: dropping it is the repair.
 	}
-	ours := labels.SelectorFromValidatedSet(labels.Set{installLabel: r.set.engine.Name, ownerLabel: r.owner.ID})
+	ours := labels.SelectorFromValidatedSet(labels.Set{wellknown.InstallLabel: r.set.engine.Name, wellknown.OwnerLabel: r.owner.ID})
 	w := r.watchOf(ctx, kind, namespace, ours)
 	found, err := r.reader.List(ctx, w, namespace, ours, controller.Existence)
 	if watch.StateOf(err) == watch.Absent {
@@ -97,7 +98,7 @@ func (r *Rendering) pruneKind(ctx context.Context, recorded string) error {
 // isLeftOver does not go by labels alone: people copy them along with a child,
 // and so do controllers, as from a Service to its Endpoints.
 func (r *Rendering) isLeftOver(obj *unstructured.Unstructured) bool {
-	return r.byID[idOf(obj)] == nil && obj.GetDeletionTimestamp() == nil && r.mayWrite(obj) && write.AppliedBy(r.set.engine.Name, obj)
+	return r.byID[controller.IDOf(obj)] == nil && obj.GetDeletionTimestamp() == nil && r.mayWrite(obj) && write.AppliedBy(r.set.engine.Name, obj)
 }
 
 // watchOf returns the watch of a kind of children in a namespace, or in all. It returns one

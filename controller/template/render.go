@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	apischema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"knockon.dev/knockon/controller"
@@ -28,7 +27,7 @@ type Rendering struct {
 	owner    Owner
 	reader   *mapping.Reader
 	children []*child
-	byID     map[childID]*child
+	byID     map[controller.ID]*child
 	inputs   []*watch.Watch
 }
 
@@ -40,18 +39,9 @@ type child struct {
 	applied *unstructured.Unstructured
 }
 
-type childID struct {
-	kind apischema.GroupKind
-	key  types.NamespacedName
-}
-
-func idOf(obj *unstructured.Unstructured) childID {
-	return childID{kind: obj.GroupVersionKind().GroupKind(), key: watch.KeyOf(obj)}
-}
-
 // Render reads owner's dependencies and evaluates every entry that selects it.
 func (s *Set) Render(ctx context.Context, reader *mapping.Reader, owner Owner) (*Rendering, error) {
-	r := &Rendering{set: s, owner: owner, reader: reader, byID: map[childID]*child{}}
+	r := &Rendering{set: s, owner: owner, reader: reader, byID: map[controller.ID]*child{}}
 	for _, e := range s.entries {
 		if !s.engine.Covers(e.Entry, owner.Object) {
 			continue
@@ -158,13 +148,13 @@ func (r *Rendering) admit(ctx context.Context, e entry, obj *unstructured.Unstru
 		return refuse("is in a namespace that is not among --namespaces")
 	case obj.GetUID() != "" || obj.GetResourceVersion() != "" || obj.GetManagedFields() != nil:
 		return refuse("sets a uid, resourceVersion or managedFields, which are the server's")
-	case r.byID[idOf(obj)] != nil:
+	case r.byID[controller.IDOf(obj)] != nil:
 		return refuse("is rendered twice")
-	case r.owner.Reserved != nil && r.owner.Reserved(obj) || idOf(obj) == idOf(r.owner.Object):
+	case r.owner.Reserved != nil && r.owner.Reserved(obj) || controller.IDOf(obj) == controller.IDOf(r.owner.Object):
 		return refuse("has a name that is taken by its owner or by one of the owner's own objects")
 	}
 
 	c := &child{watch: w, desired: obj, sensitive: e.ReadsSecret || kind.IsSecret()}
-	r.children, r.byID[idOf(obj)] = append(r.children, c), c
+	r.children, r.byID[controller.IDOf(obj)] = append(r.children, c), c
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
 )
@@ -24,15 +25,6 @@ const (
 	reasonConflict = "Conflict"
 	// reasonPruneFailed means that a child that is no longer rendered could not be found or deleted.
 	reasonPruneFailed = "PruneFailed"
-)
-
-const (
-	// installLabel on a child names the install that made it. Only such objects are cached.
-	installLabel = "knockon.dev/managed-by"
-	// ownerLabel on a child holds Owner.ID.
-	ownerLabel = "knockon.dev/owner"
-	// adoptAnnotation, set to the owner's name, offers an existing object as a child.
-	adoptAnnotation = "knockon.dev/adopt"
 )
 
 // A Set is the templates for one kind of owner, with the watches that they need.
@@ -80,7 +72,7 @@ func NewSet(engine *controller.Engine, entries []*watches.Entry, homes []string)
 		}
 	}
 	for _, spec := range specs {
-		spec.Labels, spec.IndexLabel, spec.Manager = ChildSelector(engine.Name), ownerLabel, engine.Name
+		spec.Labels, spec.IndexLabel, spec.Manager = ChildSelector(engine.Name), wellknown.OwnerLabel, engine.Name
 		spec.Verbs = []string{"get", "create", "patch", "delete"}
 		s.children = append(s.children, engine.Watches.Open(spec))
 	}
@@ -108,8 +100,8 @@ func widen(specs []watch.Spec, more watch.Spec) []watch.Spec {
 // Made reports whether obj is a child of owner.
 func (s *Set) Made(owner Owner, obj *unstructured.Unstructured) bool {
 	labels := obj.GetLabels()
-	return labels[installLabel] == s.engine.Name && labels[ownerLabel] == owner.ID
+	return labels[wellknown.InstallLabel] == s.engine.Name && labels[wellknown.OwnerLabel] == owner.ID
 }
 
 // ChildSelector is the label selector of all children that the named install has made.
-func ChildSelector(install string) string { return installLabel + "=" + install }
+func ChildSelector(install string) string { return wellknown.InstallLabel + "=" + install }

@@ -9,11 +9,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/pager"
 )
 
 // catchUpTimeout bounds the check. A cache that it could not vouch for is listed anew.
@@ -54,13 +52,7 @@ func (w *Watch) matchesServer(ctx context.Context, v *view) bool {
 	defer cancel()
 	live, cached := map[types.NamespacedName]string{}, map[types.NamespacedName]string{}
 	for _, sh := range v.objects.shards {
-		var options metav1.ListOptions
-		w.spec.narrow(sh, &options)
-		pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return w.set.clients.Metadata.Resource(v.resource.GVR()).Namespace(sh.namespace).List(ctx, options)
-		})
-		pages.PageSize, pages.PageBufferSize = metadataPage, 1
-		err := pages.EachListItem(ctx, options, func(item runtime.Object) error {
+		err := w.eachListed(ctx, v.resource, sh, Metadata, func(item runtime.Object) error {
 			obj, err := meta.Accessor(item)
 			if err == nil {
 				live[types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}] = obj.GetResourceVersion()

@@ -60,7 +60,7 @@ func (c *Clients) Discover(ctx context.Context, kind schema.KindRef) ([]schema.R
 
 // groupOf finds the group of a bare name, by the server's order of priority.
 func (c *Clients) groupOf(ctx context.Context, kind schema.KindRef) (string, error) {
-	groups, resources, _, err := c.Discovery.GroupsAndMaybeResourcesWithContext(ctx)
+	groups, resources, _, err := c.discovery.GroupsAndMaybeResourcesWithContext(ctx)
 	if err != nil {
 		return "", fmt.Errorf("discovery: %w", err)
 	}
@@ -113,7 +113,7 @@ func (c *Clients) decode(ctx context.Context, page string, into any) error {
 }
 
 func (c *Clients) page(ctx context.Context, page string) ([]byte, error) {
-	return c.Discovery.RESTClient().Get().AbsPath(page).SetHeader("Accept", "application/json").MaxRetries(1).Do(ctx).Raw()
+	return c.discovery.RESTClient().Get().AbsPath(page).SetHeader("Accept", "application/json").MaxRetries(1).Do(ctx).Raw()
 }
 
 // shapeOf reads a kind's schema from OpenAPI, which needs no right to read CRDs.

@@ -7,7 +7,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic/dynamicinformer"
@@ -15,9 +14,6 @@ import (
 
 	"knockon.dev/knockon/schema"
 )
-
-// metadataPage keeps a page small even if each object carries a copy of itself in an annotation.
-const metadataPage = 100
 
 // startInformers fills a new store until ctx ends. It calls fail when an informer
 // cannot list or watch: left alone, one would retry for ever and still say synced.
@@ -125,11 +121,4 @@ func (w *Watch) tryWatching(ctx context.Context, resource schema.Resource) error
 		opened.Stop()
 	}
 	return nil
-}
-
-func (s Spec) narrow(sh *shard, options *metav1.ListOptions) {
-	options.LabelSelector = s.Labels
-	if sh.name != "" {
-		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", sh.name).String()
-	}
 }

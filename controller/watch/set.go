@@ -21,10 +21,10 @@ import (
 
 // Clients is one connection to an API server.
 type Clients struct {
-	Dynamic   dynamic.Interface
-	Metadata  metadata.Interface
-	Discovery *discovery.DiscoveryClient
+	Dynamic  dynamic.Interface
+	Metadata metadata.Interface
 
+	discovery *discovery.DiscoveryClient
 	// lean is Dynamic, but its answers have no managedFields.
 	lean dynamic.Interface
 }
@@ -47,7 +47,7 @@ func NewClients(config *rest.Config, transport *http.Client) (*Clients, error) {
 	if err != nil {
 		return nil, fmt.Errorf("discovery client: %w", err)
 	}
-	return &Clients{Dynamic: dynamicClient, Metadata: metadataClient, Discovery: discoveryClient, lean: leanClient}, nil
+	return &Clients{Dynamic: dynamicClient, Metadata: metadataClient, discovery: discoveryClient, lean: leanClient}, nil
 }
 
 // A Listener hears from every watch of a Set. It must not block.

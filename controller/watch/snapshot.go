@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/pager"
 
 	"knockon.dev/knockon/schema"
 )
@@ -55,14 +53,7 @@ func (w *Watch) listOnce(ctx context.Context, resource schema.Resource) (*store,
 	}
 	transform := w.spec.transform(resource)
 	for _, sh := range objects.shards {
-		var options metav1.ListOptions
-		w.spec.narrow(sh, &options)
-		err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			if w.spec.Content == Whole {
-				return w.Client().Resource(resource.GVR()).Namespace(sh.namespace).List(ctx, options)
-			}
-			return w.set.clients.Metadata.Resource(resource.GVR()).Namespace(sh.namespace).List(ctx, options)
-		}).EachListItemWithAlloc(ctx, options, func(item runtime.Object) error {
+		err := w.eachListed(ctx, resource, sh, w.spec.Content, func(item runtime.Object) error {
 			slimmed, err := transform(item)
 			if err != nil {
 				return err

@@ -9,9 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -151,84 +148,4 @@ func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change 
 
 func apiOf(w *watch.Watch, resource schema.Resource, obj *unstructured.Unstructured) dynamic.ResourceInterface {
 	return w.Client().Resource(resource.GVR()).Namespace(obj.GetNamespace())
-}
-
-func isStale(err error, change Change) bool {
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
-		change.Before != nil && apierrors.IsNotFound(err) && namesObject(err, change.Before) ||
-		apierrors.HasStatusCause(err, "NamespaceTerminating") ||
-		slices.Contains(faultyFields(err), "metadata.uid")
-}
-
-// namesObject tells a missing object from a missing thing that it refers to, such as a binding's role.
-func namesObject(err error, obj *unstructured.Unstructured) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return !ok || status.ErrStatus.Details == nil || status.ErrStatus.Details.Name == "" || status.ErrStatus.Details.Name == obj.GetName()
-}
-
-func faultyFields(err error) []string {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || status.ErrStatus.Details == nil {
-		return nil
-	}
-	var fields []string
-	for _, cause := range status.ErrStatus.Details.Causes {
-		if cause.Field != "" {
-			fields = append(fields, cause.Field)
-		}
-	}
-	return fields
-}
-
-// A refusal is a failed request.
-type refusal struct {
-	action string
-	cause  error
-	// discreet withholds the server's words, which may quote a value.
-	discreet bool
-}
-
-func (r *refusal) Unwrap() error { return r.cause }
-
-func (r *refusal) Error() string {
-	status, fromServer := errors.AsType[*apierrors.StatusError](r.cause)
-	if !r.discreet || !fromServer {
-		return fmt.Sprintf("%s: %v", r.action, r.cause)
-	}
-	text := fmt.Sprintf("%s: refused with status %d %s", r.action, status.ErrStatus.Code, status.ErrStatus.Reason)
-	if fields := faultyFields(r.cause); len(fields) > 0 {
-		for i, field := range fields {
-			fields[i], _, _ = strings.Cut(field, "[") // a key may come from a value too
-		}
-		text += " at " + strings.Join(fields, ", ")
-	}
-	return text + "; the server's message is withheld, as it may quote a Secret"
-}
-
-// child returns the map under key, making it if need be.
-func child(parent map[string]any, key string) map[string]any {
-	m, ok := parent[key].(map[string]any)
-	if !ok {
-		m = map[string]any{}
-		parent[key] = m
-	}
-	return m
-}
-
-// merged is what the server makes of a merge patch.
-func merged(target, patch map[string]any) map[string]any {
-	result := map[string]any{}
-	maps.Copy(result, target)
-	for key, value := range patch {
-		switch value := value.(type) {
-		case nil:
-			delete(result, key)
-		case map[string]any:
-			old, _ := result[key].(map[string]any)
-			result[key] = merged(old, value)
-		default:
-			result[key] = value
-		}
-	}
-	return result
 }

@@ -15,10 +15,8 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/wellknown"
 )
-
-// appliedAnnotation holds a digest of what was last applied, a Secret's values left out.
-const appliedAnnotation = "knockon.dev/applied"
 
 // applyShared works by server-side apply. The watch must keep our managedFields.
 //
@@ -54,7 +52,7 @@ func (c *Client) applyShared(ctx context.Context, w *watch.Watch, live, desired 
 
 // inForce reports whether applying desired would change nothing.
 func (c *Client) inForce(ctx context.Context, w *watch.Watch, live, desired *unstructured.Unstructured) bool {
-	if live.GetAnnotations()[appliedAnnotation] != desired.GetAnnotations()[appliedAnnotation] ||
+	if live.GetAnnotations()[wellknown.AppliedAnnotation] != desired.GetAnnotations()[wellknown.AppliedAnnotation] ||
 		isSecret(desired) && desired.Object["data"] != nil && !within(desired.Object["data"], live.Object["data"]) {
 		return false
 	}
@@ -139,7 +137,7 @@ func storeAsServerWould(secret *unstructured.Unstructured) {
 }
 
 func fingerprint(desired *unstructured.Unstructured) error {
-	unstructured.RemoveNestedField(desired.Object, "metadata", "annotations", appliedAnnotation)
+	unstructured.RemoveNestedField(desired.Object, "metadata", "annotations", wellknown.AppliedAnnotation)
 	content := desired.Object
 	if data, ok := content["data"].(map[string]any); ok && isSecret(desired) {
 		content = maps.Clone(content)
@@ -150,6 +148,6 @@ func fingerprint(desired *unstructured.Unstructured) error {
 		return fmt.Errorf("encoding %s %s: %w", desired.GetKind(), desired.GetName(), err)
 	}
 	sum := sha256.Sum256(encoded)
-	child(child(desired.Object, "metadata"), "annotations")[appliedAnnotation] = base64.RawURLEncoding.EncodeToString(sum[:15])
+	child(child(desired.Object, "metadata"), "annotations")[wellknown.AppliedAnnotation] = base64.RawURLEncoding.EncodeToString(sum[:15])
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 func yamlMap(t *testing.T, text string) (fields map[string]any) {
@@ -94,7 +96,7 @@ func TestTheDigestFollowsAllButASecretsValues(t *testing.T) {
 				if err := prepare(obj); err != nil {
 					t.Fatal(err)
 				}
-				digests = append(digests, obj.GetAnnotations()[appliedAnnotation])
+				digests = append(digests, obj.GetAnnotations()[wellknown.AppliedAnnotation])
 			}
 			if same := len(slices.Compact(digests)) == 1; same != c.same {
 				t.Errorf("same digest: %t, want %t", same, c.same)

@@ -17,8 +17,6 @@ type OperatorOptions struct {
 	Flags []string
 	// Env holds "KEY=value" entries for both commands.
 	Env []string
-	// SkipCRDs leaves Knockon's CRDs as they are, present or not.
-	SkipCRDs bool
 	// EditRules rewrites the rules of each Role and ClusterRole; see [Forbid].
 	EditRules func([]rbacv1.PolicyRule) []rbacv1.PolicyRule
 	// Server is the URL of a proxy to use instead of the API server. It must serve TLS, or
@@ -76,10 +74,6 @@ func (c *Cluster) Install(ctx context.Context, opts OperatorOptions) (*Install, 
 		switch object.GetKind() {
 		case "Deployment", "PodDisruptionBudget":
 			continue
-		case crdKind:
-			if opts.SkipCRDs {
-				continue
-			}
 		case "ServiceAccount":
 			install.Namespace, install.Name = object.GetNamespace(), object.GetName()
 		case "Role", "ClusterRole":

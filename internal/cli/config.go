@@ -18,6 +18,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/stamp"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
 )
@@ -154,7 +155,7 @@ func (c *config) checkProjects(check *checker) {
 	check.validate("adopt-label", validation.IsQualifiedName, f.adoptLabels...)
 	check.validate("drop-finalizer", validation.IsQualifiedName, f.dropFinalizers...)
 	for _, finalizer := range f.dropFinalizers {
-		check.require(!strings.HasPrefix(finalizer, "knockon.dev/") && finalizer != "orphan" && finalizer != "foregroundDeletion",
+		check.require(!strings.HasPrefix(finalizer, wellknown.Prefix) && finalizer != "orphan" && finalizer != "foregroundDeletion",
 			"drop-finalizer", "%q is no predecessor's", finalizer)
 	}
 	for _, pattern := range c.project.Protected {

@@ -12,15 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
-	"knockon.dev/knockon/controller/metrics"
 	"knockon.dev/knockon/controller/project"
-	"knockon.dev/knockon/controller/template"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/internal/rights"
 	"knockon.dev/knockon/manifests"
-	"knockon.dev/knockon/schema"
 )
 
 func manifestsCommand() *cobra.Command {
@@ -112,68 +108,4 @@ func (c *config) runArgs() []string {
 		args = append(args, "--namespaces="+strings.Join(c.engine.Namespaces, ","))
 	}
 	return args
-}
-
-// rules derives the RBAC from the very watches that `run` would open.
-func (c *config) rules(ctx context.Context, cluster *watch.Clients, warn func(string)) ([]manifests.Rule, error) {
-	builder := &rights.Builder{Cluster: cluster, Plurals: c.plurals, Warn: warn,
-		ClusterScoped: append(c.clusterScoped, c.engine.Definition, c.project.Quota)}
-	opened := c.newEngine(nil, nil, metrics.New()).Watches.All()
-	if len(opened) == 0 {
-		return nil, usageError{errNothingToDo}
-	}
-	for _, w := range opened {
-		builder.Watch(ctx, w.Spec())
-	}
-	if c.projects {
-		builder.Projects(ctx, c.engine.Definition, c.project.Roles)
-	}
-	if c.flags.leaderElect || !c.flags.set.Changed("leader-elect") {
-		builder.Lease(c.flags.stateNamespace, c.flags.name)
-	}
-	for _, entry := range slices.Concat(c.templates, c.project.Templates) {
-		builder.TemplateRoles(entry.Templates, c.engine.Namespaces)
-	}
-	for _, kind := range c.pruneKinds {
-		builder.Pruning(ctx, kind, c.engine.Namespaces)
-	}
-	for _, kind := range c.recordedKinds(ctx, cluster) {
-		if !slices.ContainsFunc(opened, func(w *watch.Watch) bool { return w.Spec().Manager != "" && w.Spec().Kind.SameKind(kind) }) {
-			warn(fmt.Sprintf("%s has left the templates, but children of that kind remain; the rights to prune them are included", kind))
-			builder.Pruning(ctx, kind, c.engine.Namespaces)
-		}
-	}
-	return builder.Rules()
-}
-
-// recordedKinds asks the cluster, if there is one, of which kinds the install
-// has made children so far. Those that have left the templates must still be pruned.
-func (c *config) recordedKinds(ctx context.Context, cluster *watch.Clients) []schema.KindRef {
-	if cluster == nil || c.file == nil {
-		return nil
-	}
-	var ledgers []schema.KindRef
-	for _, entry := range c.templates {
-		ledgers = append(ledgers, entry.Kind)
-	}
-	if c.projects {
-		ledgers = append(ledgers, schema.MustParseKind("Namespace"))
-	}
-	var kinds []schema.KindRef
-	set := watch.NewSet(cluster, nil)
-	for _, ledger := range ledgers {
-		owners, _ := set.Glimpse(ctx, watch.Spec{Kind: ledger, Namespaces: c.engine.Namespaces, Content: watch.Metadata}).List(ctx, "", labels.Everything())
-		for _, owner := range owners {
-			for _, kind := range template.RecordedKinds(c.flags.name, owner) {
-				if !slices.Contains(kinds, kind) {
-					kinds = append(kinds, kind)
-				}
-			}
-		}
-	}
-	// Tenants can edit the annotation, so a kind counts only if the install really has such children.
-	return slices.DeleteFunc(kinds, func(kind schema.KindRef) bool {
-		spec := watch.Spec{Kind: kind, Namespaces: c.engine.Namespaces, Labels: template.ChildSelector(c.flags.name), Content: watch.Metadata}
-		return len(set.Glimpse(ctx, spec).Keys()) == 0
-	})
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 type level struct{ name, usualRole string }
@@ -146,7 +148,7 @@ func (p *project) warnOfForeignGroup(g group, level people) {
 	for _, key := range slices.Sorted(maps.Keys(g.Labels)) {
 		if g.Labels[key] == p.name {
 			p.notef("warning: an operator with --adopt-label=%s would rewrite %s; to import its users, first annotate it with %s=%s",
-				key, g, adoptAnnotation, p.name)
+				key, g, wellknown.AdoptAnnotation, p.name)
 		}
 	}
 }

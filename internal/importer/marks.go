@@ -4,13 +4,15 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 // marked reports whether the operator would take the object for this project's own.
 func (p *project) marked(o object) bool {
-	return o.Labels[projectLabel] == p.name ||
+	return o.Labels[wellknown.ProjectLabel] == p.name ||
 		// On a namespace, the annotation is only a sign that the adopt commands have been run.
-		o.Kind != "Namespace" && o.Annotations[adoptAnnotation] == p.name ||
+		o.Kind != "Namespace" && o.Annotations[wellknown.AdoptAnnotation] == p.name ||
 		slices.ContainsFunc(o.OwnerReferences, func(owner metav1.OwnerReference) bool { return isDefinition(owner, p.name) })
 }
 

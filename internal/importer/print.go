@@ -10,6 +10,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 func (o outcome) print(adoptCommands bool, stdout, stderr io.Writer) error {
@@ -42,7 +44,7 @@ func (o outcome) print(adoptCommands bool, stdout, stderr io.Writer) error {
 
 func (o outcome) writeAdoptCommands(w io.Writer) {
 	for _, p := range o.projects {
-		fmt.Fprintf(w, "kubectl annotate namespace %s %s=%[1]s --overwrite\n", p.name, adoptAnnotation)
+		fmt.Fprintf(w, "kubectl annotate namespace %s %s=%[1]s --overwrite\n", p.name, wellknown.AdoptAnnotation)
 	}
 }
 

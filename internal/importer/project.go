@@ -4,11 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-)
 
-const (
-	projectLabel    = "knockon.dev/project"
-	adoptAnnotation = "knockon.dev/adopt"
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 var errAlreadyProject = errors.New("it is a project already")
@@ -35,8 +32,8 @@ func newProject(c *cluster, ns object, opts Options) (*project, error) {
 	}
 	p := &project{
 		name:        ns.Name,
-		description: ns.Annotations["openshift.io/display-name"],
-		requester:   ns.Annotations["openshift.io/requester"],
+		description: ns.Annotations[wellknown.DescriptionAnnotation],
+		requester:   ns.Annotations[wellknown.RequesterAnnotation],
 	}
 	if err := p.available(ns); err != nil {
 		return nil, err

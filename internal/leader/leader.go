@@ -27,8 +27,8 @@ const (
 	retryPeriod = time.Second
 )
 
-// ErrLost means that the process held the Lease and no longer does.
-var ErrLost = errors.New("lost the Lease")
+// errLost means that the process held the Lease and no longer does.
+var errLost = errors.New("lost the Lease")
 
 // An Election is one process's candidacy.
 type Election struct {
@@ -83,7 +83,7 @@ func (e *Election) Run(ctx context.Context, stop <-chan struct{}, lead func(cont
 		logr.FromContextOrDiscard(ctx).Info("Leading", "identity", e.lock.Identity())
 		lead(leading)
 		if leading.Err() != nil {
-			err = ErrLost
+			err = errLost
 		}
 	}
 	resign()
@@ -108,7 +108,7 @@ func (f fence) RoundTrip(request *http.Request) (*http.Response, error) {
 		if request.Body != nil {
 			_ = request.Body.Close()
 		}
-		return nil, ErrLost
+		return nil, errLost
 	}
 	return f.next.RoundTrip(request)
 }

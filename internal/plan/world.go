@@ -16,6 +16,7 @@ import (
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
 
@@ -142,5 +143,5 @@ func (c comparison) objects(planned controller.Forecast) []ObjectChange {
 }
 
 func isBookkeeping(field string) bool {
-	return strings.HasPrefix(field, `metadata.annotations["knockon.dev/`)
+	return strings.HasPrefix(field, `metadata.annotations["`+wellknown.Prefix)
 }

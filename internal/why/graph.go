@@ -16,6 +16,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 )
@@ -171,7 +172,7 @@ func isSearch(f controller.Forecast, d mapping.Dependency) bool {
 // looksForChildren tells the reads by which a reconciler checks its own work from those of its inputs.
 func looksForChildren(f controller.Forecast, d mapping.Dependency) bool {
 	return len(d.Fields) == 0 && d.Name != "" ||
-		d.Selector != nil && strings.Contains(d.Selector.String(), "knockon.dev/owner=") ||
+		d.Selector != nil && strings.Contains(d.Selector.String(), wellknown.OwnerLabel+"=") ||
 		isProject(f) && slices.ContainsFunc(d.Fields, schema.NewPath("metadata", "ownerReferences").Equal)
 }
 
@@ -186,7 +187,7 @@ func fieldNames(fields []schema.Path) []string {
 	for _, field := range fields {
 		name := field.String()
 		if !slices.Contains([]string{"metadata.uid", "metadata.generation", "metadata.deletionTimestamp"}, name) &&
-			!strings.Contains(name, "knockon.dev/ignore") && !strings.Contains(name, "reloader.stakater.com/") {
+			!strings.Contains(name, wellknown.IgnoreAnnotation) && !strings.Contains(name, "reloader.stakater.com/") {
 			names = append(names, name)
 		}
 	}

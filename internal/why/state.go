@@ -14,6 +14,7 @@ import (
 	"knockon.dev/knockon/controller/template"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 // States beside the reasons of Ready conditions.
@@ -75,11 +76,11 @@ func (v *vertex) awaited() bool {
 
 // lastStamp says when Knockon last touched or restarted obj, if ever.
 func lastStamp(obj *unstructured.Unstructured) string {
-	if at, _, _ := unstructured.NestedString(obj.Object, "spec", "template", "metadata", "annotations", "knockon.dev/restarted-at"); at != "" {
+	if at, _, _ := unstructured.NestedString(obj.Object, "spec", "template", "metadata", "annotations", wellknown.RestartedAtAnnotation); at != "" {
 		return "last restarted at " + toSeconds(at)
 	}
-	if annotations := obj.GetAnnotations(); annotations["knockon.dev/triggered-at"] != "" {
-		return "last triggered at " + toSeconds(annotations["knockon.dev/triggered-at"]) + " by " + annotations["knockon.dev/triggered-by"]
+	if annotations := obj.GetAnnotations(); annotations[wellknown.TriggeredAtAnnotation] != "" {
+		return "last triggered at " + toSeconds(annotations[wellknown.TriggeredAtAnnotation]) + " by " + annotations[wellknown.TriggeredByAnnotation]
 	}
 	return ""
 }

@@ -14,6 +14,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
 
@@ -89,5 +90,5 @@ func (q *Inquiry) unreadKinds() []string {
 
 // digestKey names the operator's own Secret, which every restart reads and no user chose.
 func (q *Inquiry) digestKey() types.NamespacedName {
-	return types.NamespacedName{Namespace: q.StateNamespace, Name: q.Engine.Name + "-digest-key"}
+	return types.NamespacedName{Namespace: q.StateNamespace, Name: wellknown.DigestKeySecret(q.Engine.Name)}
 }

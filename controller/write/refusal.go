@@ -1,0 +1,63 @@
+package write
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+func isStale(err error, change Change) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
+		change.Before != nil && apierrors.IsNotFound(err) && namesObject(err, change.Before) ||
+		apierrors.HasStatusCause(err, "NamespaceTerminating") ||
+		slices.Contains(faultyFields(err), "metadata.uid")
+}
+
+// namesObject tells a missing object from a missing thing that it refers to, such as a binding's role.
+func namesObject(err error, obj *unstructured.Unstructured) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return !ok || status.ErrStatus.Details == nil || status.ErrStatus.Details.Name == "" || status.ErrStatus.Details.Name == obj.GetName()
+}
+
+func faultyFields(err error) []string {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Details == nil {
+		return nil
+	}
+	var fields []string
+	for _, cause := range status.ErrStatus.Details.Causes {
+		if cause.Field != "" {
+			fields = append(fields, cause.Field)
+		}
+	}
+	return fields
+}
+
+// A refusal is a failed request.
+type refusal struct {
+	action string
+	cause  error
+	// discreet withholds the server's words, which may quote a value.
+	discreet bool
+}
+
+func (r *refusal) Unwrap() error { return r.cause }
+
+func (r *refusal) Error() string {
+	status, fromServer := errors.AsType[*apierrors.StatusError](r.cause)
+	if !r.discreet || !fromServer {
+		return fmt.Sprintf("%s: %v", r.action, r.cause)
+	}
+	text := fmt.Sprintf("%s: refused with status %d %s", r.action, status.ErrStatus.Code, status.ErrStatus.Reason)
+	if fields := faultyFields(r.cause); len(fields) > 0 {
+		for i, field := range fields {
+			fields[i], _, _ = strings.Cut(field, "[") // a key may come from a value too
+		}
+		text += " at " + strings.Join(fields, ", ")
+	}
+	return text + "; the server's message is withheld, as it may quote a Secret"
+}

@@ -1,0 +1,63 @@
+// Package wellknown names the labels, annotations and finalizers by which Knockon
+// and its users mark objects. They live in clusters, so none may ever change.
+package wellknown
+
+// Prefix begins each of them. Users may not set such keys through a definition.
+const Prefix = "knockon.dev/"
+
+// Set by users.
+const (
+	// AdoptAnnotation offers an existing object to the project or owner that it names.
+	AdoptAnnotation = Prefix + "adopt"
+	// RestartAnnotation has a workload follow what its pods use.
+	RestartAnnotation = Prefix + "restart"
+	// RestartOnAnnotation has a workload follow the sources that it lists.
+	RestartOnAnnotation = Prefix + "restart-on"
+	// IgnoreAnnotation opts a source or a workload out of restarts.
+	IgnoreAnnotation = Prefix + "ignore"
+)
+
+// Set on projects.
+const (
+	// ProjectLabel is on each of a project's objects, and holds its name.
+	ProjectLabel = Prefix + "project"
+	// QuotaLabel on a namespace names the quota that it follows.
+	QuotaLabel = Prefix + "quota"
+	// ManagedAnnotation on a namespace records what its definition has set.
+	ManagedAnnotation = Prefix + "managed"
+	// DeleteFinalizer holds a definition whose namespace is to go with it.
+	DeleteFinalizer = Prefix + "delete-namespace"
+
+	// DescriptionAnnotation and RequesterAnnotation on a namespace are OpenShift's.
+	DescriptionAnnotation = "openshift.io/display-name"
+	RequesterAnnotation   = "openshift.io/requester"
+)
+
+// Set on the children of templates.
+const (
+	// InstallLabel names the install that made the child. Only such objects are cached.
+	InstallLabel = Prefix + "managed-by"
+	// OwnerLabel tells the child from those of other owners.
+	OwnerLabel = Prefix + "owner"
+	// AppliedAnnotation holds a digest of what was last applied, a Secret's values left out.
+	AppliedAnnotation = Prefix + "applied"
+)
+
+// Set by touches and restarts.
+const (
+	// TriggeredByAnnotation says what changed.
+	TriggeredByAnnotation = Prefix + "triggered-by"
+	// TriggeredAtAnnotation says when the object was touched.
+	TriggeredAtAnnotation = Prefix + "triggered-at"
+	// RestartedAtAnnotation is on a pod template, whose pods roll when it changes.
+	RestartedAtAnnotation = Prefix + "restarted-at"
+)
+
+// ChildKindsAnnotation lists the kinds of which an owner may have children by that install.
+func ChildKindsAnnotation(install string) string { return Prefix + "child-kinds." + install }
+
+// RecordAnnotation holds what an install's touches or restarts last saw of an object's sources.
+func RecordAnnotation(action, install string) string { return Prefix + action + "-record." + install }
+
+// DigestKeySecret names the Secret that holds an install's digest key.
+func DigestKeySecret(install string) string { return install + "-digest-key" }
