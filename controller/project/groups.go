@@ -40,7 +40,7 @@ func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd 
 
 	var users []any
 	for _, user := range l.users {
-		if mayAdd && fitsGroup(user) || !mayAdd && slices.Contains(use.held, user) {
+		if mayAdd && FitsGroup(user) || !mayAdd && slices.Contains(use.held, user) {
 			users = append(users, user)
 		}
 	}
@@ -70,7 +70,7 @@ func (p *pass) unknownGroup(l level, use groupUse, bound []subject, cause error)
 		if !l.wantsGroup() {
 			return use, nil
 		}
-		use.withheld = !slices.ContainsFunc(bound, func(s subject) bool { return s.kind == "User" && fitsGroup(s.name) })
+		use.withheld = !slices.ContainsFunc(bound, func(s subject) bool { return s.kind == "User" && FitsGroup(s.name) })
 		return use, cause
 	}
 	last, known := p.groups.LastKnown("", use.name)

@@ -40,12 +40,12 @@ type groupUse struct {
 	known bool
 }
 
-// fitsGroup is false for the names that OpenShift refuses in a Group, such as a
+// FitsGroup is false for the names that OpenShift refuses in a Group, such as a
 // ServiceAccount's. Those users are always bound directly.
-func fitsGroup(user string) bool { return !strings.ContainsAny(user, ":/%") }
+func FitsGroup(user string) bool { return !strings.ContainsAny(user, ":/%") }
 
 // wantsGroup reports whether the level has anybody to put in a Group.
-func (l level) wantsGroup() bool { return slices.ContainsFunc(l.users, fitsGroup) }
+func (l level) wantsGroup() bool { return slices.ContainsFunc(l.users, FitsGroup) }
 
 // granted returns the subjects of the level's binding.
 func (l level) granted(group groupUse) []subject {
@@ -54,7 +54,7 @@ func (l level) granted(group groupUse) []subject {
 		subjects = append(subjects, groupSubject(group.name))
 	}
 	for _, user := range l.users {
-		if !fitsGroup(user) || !group.usable && !group.withheld {
+		if !FitsGroup(user) || !group.usable && !group.withheld {
 			subjects = append(subjects, userSubject(user))
 		}
 	}
@@ -77,7 +77,7 @@ func (l level) remaining(group groupUse, current []subject) []subject {
 	})
 	if slices.Contains(current, own) && !slices.Contains(subjects, own) {
 		for _, user := range l.users {
-			wasIn := slices.Contains(group.held, user) || !group.known && fitsGroup(user)
+			wasIn := slices.Contains(group.held, user) || !group.known && FitsGroup(user)
 			if wasIn && !slices.Contains(subjects, userSubject(user)) {
 				subjects = append(subjects, userSubject(user))
 			}

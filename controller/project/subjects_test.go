@@ -60,7 +60,7 @@ func TestGrantingLetsInExactlyWhoIsListed(t *testing.T) {
 		c := drawAccessCase(t)
 		members := c.group.held
 		if c.group.usable {
-			members = slices.DeleteFunc(slices.Clone(c.users), func(user string) bool { return !fitsGroup(user) })
+			members = slices.DeleteFunc(slices.Clone(c.users), func(user string) bool { return !FitsGroup(user) })
 		}
 		if got := letIn(c.granted(c.group), members); !got.Equal(c.listed) {
 			t.Fatalf("let in %v, want %v", sets.List(got), sets.List(c.listed))

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	operator "knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/internal/wellknown"
 )
 
@@ -72,12 +73,15 @@ func (p *project) takeBinding(c *cluster, b binding, roles map[string]string) er
 		case s.Kind == "User":
 			users = append(users, s.Name)
 		case exists && s.Name == p.nameFor(levels[i]) && p.marked(g.object):
+			if i := slices.IndexFunc(g.Users, isBoundDirectly); i >= 0 {
+				return fmt.Errorf("the operator would bind %q directly, who may have no access as a member of %s", g.Users[i], g)
+			}
 			users = append(users, g.Users...) // the operator will write this Group from the list
 		default:
 			groups = append(groups, s.Name)
 		}
 	}
-	if err := checkNames(users, groups, c.hasGroups); err != nil {
+	if err := checkNames(slices.Concat(users, groups)); err != nil {
 		return err
 	}
 
@@ -101,32 +105,29 @@ func (p *project) levelOf(b binding, roles map[string]string) int {
 	return found
 }
 
-func checkNames(users, groups []string, usersGoInGroups bool) error {
-	for _, name := range slices.Concat(users, groups) {
+func checkNames(names []string) error {
+	for _, name := range names {
 		if name == "" || name != strings.TrimSpace(name) || strings.Contains(name, "\n") {
 			return fmt.Errorf("a definition cannot hold the name %q", name)
 		}
 	}
-	for _, user := range users {
-		// OpenShift looks up the Groups only of those who log in through its OAuth server.
-		if usersGoInGroups && strings.HasPrefix(user, "system:") {
-			return fmt.Errorf("%q would get no access as a member of an OpenShift Group", user)
-		}
-	}
 	return nil
 }
+
+func isBoundDirectly(user string) bool { return !operator.FitsGroup(user) }
 
 // checkGroup looks at the OpenShift Group that the operator keeps for a level.
 // Its members also get whatever else that Group is bound to, so they may change
 // only if there is nothing else.
 func (p *project) checkGroup(c *cluster, i int) error {
 	name, level := p.nameFor(levels[i]), p.access[i]
+	members := sets.New(slices.DeleteFunc(level.users.UnsortedList(), isBoundDirectly)...)
 	g, exists := c.groups[name]
 	if exists && !p.marked(g.object) {
-		p.warnOfForeignGroup(g, level)
+		p.warnOfForeignGroup(g, members)
 		return nil
 	}
-	if level.users.Equal(sets.New(g.Users...)) {
+	if members.Equal(sets.New(g.Users...)) {
 		return nil
 	}
 	for _, b := range c.groupBindings[name] {
@@ -141,8 +142,8 @@ func (p *project) checkGroup(c *cluster, i int) error {
 	return nil
 }
 
-func (p *project) warnOfForeignGroup(g group, level people) {
-	if level.users.Len() > 0 {
+func (p *project) warnOfForeignGroup(g group, members sets.Set[string]) {
+	if members.Len() > 0 {
 		p.notef("warning: %s is somebody else's, so users will be bound directly and the project will report GroupConflict", g)
 	}
 	for _, key := range slices.Sorted(maps.Keys(g.Labels)) {

@@ -170,7 +170,11 @@ func TestOneNamespace(t *testing.T) {
 		{"a predecessor's Group becomes its users", true, []string{ourGroup, bind("a/a-admin", "admin", team("a-admin"))}, "[admins:[ann]]", ""},
 		{"a Group that is bound elsewhere gains nobody", true, []string{bind("a/x", "admin", user("ann")), bind("z/y", "edit", team("a-admin"))},
 			skipped, `RoleBinding "y" in the namespace z also binds`},
-		{"a ServiceAccount does not go into a Group", true, []string{bind("a/a-member", "edit", bot)}, skipped, "would get no access"},
+		{"a ServiceAccount is bound beside the Group", true, []string{bind("a/a-member", "edit", bot)}, "[members:[system:serviceaccount:a:bot]]", ""},
+		{"so it adds nobody to a Group that is bound elsewhere", true, []string{bind("a/a-member", "edit", bot), bind("z/y", "edit", team("a-member"))},
+			"[members:[system:serviceaccount:a:bot]]", ""},
+		{"nobody gains access by leaving a Group that never counted them", true,
+			[]string{strings.Replace(ourGroup, "[ann]", `["system:admin"]`, 1), bind("a/a-admin", "admin", team("a-admin"))}, skipped, `would bind "system:admin" directly`},
 
 		{"Argo CD", false, []string{bind("a/a-admin, annotations: {argocd.argoproj.io/tracking-id: x}", "admin", user("ann"))},
 			"[admins:[ann]]", `Argo CD tracks RoleBinding "a-admin", which Knockon will rewrite`},

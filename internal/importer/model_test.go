@@ -186,7 +186,9 @@ func (w *world) operate(t rapid.TB, definition item, roles map[string]string) {
 		direct, groups := spec.at(level), spec.Groups.at(level)
 		if old, exists := w.find("Group", "", b.Name); w.openshift && (!exists || old.Labels["knockon.dev/project"] == ns) {
 			g := newItem("Group", "", b.Name)
-			g.Users, direct = direct, nil
+			refused := func(user string) bool { return strings.ContainsAny(user, ":/%") }
+			g.Users = slices.DeleteFunc(slices.Clone(direct), refused)
+			direct = slices.DeleteFunc(slices.Clone(direct), func(user string) bool { return !refused(user) })
 			w.set(g, len(g.Users) > 0)
 			if len(g.Users) > 0 {
 				groups = append(groups, g.Name)
