@@ -102,25 +102,9 @@ func (d desk) runPods(namespace string, n int) {
 // freezeQuota has admission refuse changes to the spec of the namespace's ResourceQuota.
 func (d desk) freezeQuota(namespace string) {
 	d.t.Helper()
-	d.Applyf(`
-		apiVersion: admissionregistration.k8s.io/v1
-		kind: ValidatingAdmissionPolicy
-		metadata: {name: freeze}
-		spec:
-		  matchConstraints:
-		    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}
-		    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [resourcequotas]}]
-		  validations: [{expression: "false", message: frozen for audit}]
-		---
-		apiVersion: admissionregistration.k8s.io/v1
-		kind: ValidatingAdmissionPolicyBinding
-		metadata: {name: freeze}
-		spec: {policyName: freeze, validationActions: [Deny]}`, namespace)
-	d.Eventually(func() error {
-		if result := d.Kubectl("label", "resourcequota/default", "probe=1", "-n", namespace, "--dry-run=server"); !strings.Contains(result.Stderr, "frozen") {
-			return fmt.Errorf("the policy is not in force: %s", result)
-		}
-		return nil
+	d.Refuse(harness.Refusal{
+		Resources: []string{"resourcequotas"}, Operation: "UPDATE", KeyPrefix: namespace + "/",
+		Policy: "freeze", Message: "frozen for audit", // docs/commands.md shows both
 	})
 }
 

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"knockon.dev/knockon/e2e/harness"
 )
 
 // A faultKind is one thing that can go wrong.
@@ -229,22 +231,7 @@ func failure(code int, reason metav1.StatusReason) (*http.Response, error) {
 
 // refuseAtAdmission has the API server itself refuse the operator's writes to some kinds.
 func refuseAtAdmission(r *run, f *fault) func() {
-	const name, message = "refuse-knockon", "refused for a while"
-	r.h.Applyf(`
-		apiVersion: admissionregistration.k8s.io/v1
-		kind: ValidatingAdmissionPolicy
-		metadata: {name: %[1]s}
-		spec:
-		  matchConstraints:
-		    resourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: %[2]s}]
-		  validations: [{expression: 'request.userInfo.username != %[3]q', message: %[4]s}]
-		---
-		apiVersion: admissionregistration.k8s.io/v1
-		kind: ValidatingAdmissionPolicyBinding
-		metadata: {name: %[1]s}
-		spec: {policyName: %[1]s, validationActions: [Deny]}`,
-		name, asJSON(r.someResources()), r.replicas.all[0].Install.Username, message)
-
+	const message = "refused for a while"
 	detach := attach(&hook{request: func(req *http.Request, next roundTrip) (*http.Response, error) {
 		response, err := next(req)
 		if err == nil && response.StatusCode == http.StatusUnprocessableEntity {
@@ -254,8 +241,10 @@ func refuseAtAdmission(r *run, f *fault) func() {
 		}
 		return response, err
 	}}, r.replicas.proxies()...)
+	// A wait would hold up the edits, and let the operator recover from the round's other faults.
+	lift := r.h.Refuse(harness.Refusal{Resources: r.someResources(), Username: r.replicas.all[0].Install.Username, Message: message, NoWait: true})
 	return func() {
-		r.h.Delete("ValidatingAdmissionPolicyBinding", name)
+		lift()
 		detach()
 	}
 }

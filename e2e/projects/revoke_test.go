@@ -119,7 +119,7 @@ func revokeAfterDowntime(s scene) {
 
 func revokePastARefusal(s scene) {
 	p := s.project(`groups: {admins: [ops, interns], readers: [auditors, interns]}`)
-	lift := s.refuse("rolebindings", p+"-admin")
+	lift := s.refuse("rolebindings", p+"/"+p+"-admin")
 	s.define(p, `groups: {admins: [ops], readers: [auditors]}`)
 	s.waitNotReady(p, "ApplyFailed", p+"-admin", "frozen by policy")
 	s.expectAccess(p, "admin=@interns,@ops reader=@auditors")

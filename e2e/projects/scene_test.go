@@ -8,8 +8,6 @@ import (
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"knockon.dev/knockon/e2e/harness"
 )
@@ -264,42 +262,9 @@ func (s scene) whileDown(change func()) {
 	change()
 }
 
-// refuse has an admission policy deny the operator's writes to one resource of a project,
-// with the message "frozen by policy", until lift is called.
-func (s scene) refuse(resource, project string) (lift func()) {
+// refuse denies the operator's writes to the objects of one resource whose keys have a
+// prefix, such as a project's name, with the message "frozen by policy".
+func (s scene) refuse(resource, prefix string) (lift func()) {
 	s.t.Helper()
-	policy := s.Name("freeze")
-	s.Applyf(`
-		apiVersion: admissionregistration.k8s.io/v1
-		kind: ValidatingAdmissionPolicy
-		metadata: {name: %[1]s}
-		spec:
-		  matchConstraints:
-		    resourceRules:
-		      - {apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: [%[2]s, configmaps]}
-		  variables:
-		    - {name: meta, expression: "(object != null ? object : oldObject).metadata"}
-		  validations:
-		    - message: frozen by policy
-		      expression: >-
-		        variables.meta.name != '%[1]s' && !(request.userInfo.username == '%[4]s' &&
-		        (variables.meta.name.startsWith('%[3]s') || variables.meta.?namespace.orValue('') == '%[3]s'))
-		---
-		apiVersion: admissionregistration.k8s.io/v1
-		kind: ValidatingAdmissionPolicyBinding
-		metadata: {name: %[1]s}
-		spec: {policyName: %[1]s, validationActions: [Deny]}`, policy, resource, project, s.op.Install.Username)
-
-	// The policy also denies a ConfigMap of its own name, which shows when it is in force.
-	probe, err := harness.Parse(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}`, policy))
-	s.Must(err)
-	configMaps := s.Cluster.Dynamic.Resource(schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}).Namespace("default")
-	s.Eventually(func() error {
-		_, err := configMaps.Create(s.t.Context(), probe[0].Unstructured, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if err == nil || !strings.Contains(err.Error(), "frozen by policy") {
-			return fmt.Errorf("the policy is not in force: %w", err)
-		}
-		return nil
-	})
-	return func() { s.Delete("ValidatingAdmissionPolicyBinding", policy) }
+	return s.Refuse(harness.Refusal{Resources: []string{resource}, KeyPrefix: prefix, Username: s.op.Install.Username, Message: "frozen by policy"})
 }

@@ -2,7 +2,6 @@ package restarts_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -207,30 +206,12 @@ func TestARefusedRestartWarnsAndIsRetried(t *testing.T) {
 	frozen, other := s.app("frozen"), s.app("other")
 	frozen.enrol(usual)
 	other.enrol(usual)
-	frozen.apply(`
-		apiVersion: admissionregistration.k8s.io/v1
-		kind: ValidatingAdmissionPolicy
-		metadata: {name: $ns}
-		spec:
-		  matchConstraints:
-		    resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments], resourceNames: [$app]}]
-		  validations: [{expression: "false", message: change freeze}]
-		---
-		apiVersion: admissionregistration.k8s.io/v1
-		kind: ValidatingAdmissionPolicyBinding
-		metadata: {name: $ns}
-		spec: {policyName: $ns, validationActions: [Deny]}`)
-	s.Eventually(func() error {
-		if _, err := s.Cluster.Patch(t.Context(), "Deployment", frozen.key, "metadata: {labels: {probe: sent}}"); err == nil {
-			return errors.New("the policy is not in force")
-		}
-		return nil
-	})
+	lift := s.Refuse(harness.Refusal{Resources: []string{"deployments"}, Operation: "UPDATE", KeyPrefix: frozen.key, Message: "change freeze"})
 
 	frozen.edit("ConfigMap", "a")
 	frozen.waitEvent("Warning", "RestartFailed", "change freeze")
 	other.wantStillFollowing(0)
-	s.Delete("ValidatingAdmissionPolicyBinding", s.namespace)
+	lift()
 	frozen.wantRollouts(1)
 }
 

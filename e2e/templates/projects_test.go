@@ -2,7 +2,6 @@ package templates_test
 
 import (
 	"encoding/base64"
-	"errors"
 	"slices"
 	"testing"
 
@@ -160,29 +159,11 @@ func TestAProjectsTemplatesKeepTheProjectRules(t *testing.T) {
 
 	s.run("a revocation that is refused once is not forgotten", func(s scene) {
 		name := provision(s, "refused")
-		s.Applyf(`
-			apiVersion: admissionregistration.k8s.io/v1
-			kind: ValidatingAdmissionPolicy
-			metadata: {name: %[1]s}
-			spec:
-			  matchConstraints:
-			    resourceRules: [{apiGroups: [rbac.authorization.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [rolebindings]}]
-			  validations: [{expression: "object.metadata.name != 'auditors' || object.metadata.namespace != '%[1]s'"}]
-			---
-			apiVersion: admissionregistration.k8s.io/v1
-			kind: ValidatingAdmissionPolicyBinding
-			metadata: {name: %[1]s}
-			spec: {policyName: %[1]s, validationActions: [Deny]}`, name)
-		s.Eventually(func() error {
-			if s.Kubectl("annotate", "--dry-run=server", "-n", name, "rolebinding/auditors", "probe=1").Code == 0 {
-				return errors.New("the policy is not in force yet")
-			}
-			return nil
-		})
+		lift := s.Refuse(harness.Refusal{Resources: []string{"rolebindings"}, Operation: "UPDATE", KeyPrefix: name + "/auditors", Message: "frozen by policy"})
 		s.project(name, `{members: [user2]}`) // and no description, so nothing renders
 		s.WaitField("RoleBinding", name+"/"+name+"-member", "subjects[*].name", "user2")
 		s.WaitFor("ProjectDefinition", name, hasReady("ApplyFailed"))
-		s.Delete("ValidatingAdmissionPolicyBinding", name)
+		lift()
 		s.WaitField("RoleBinding", name+"/auditors", "subjects[*].name", "user2")
 	})
 
