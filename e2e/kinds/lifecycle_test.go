@@ -124,18 +124,12 @@ func TestStatusAndScopeAreFoundAgainAfterACRDUpdate(t *testing.T) {
 
 func TestWatchesAreRenewedAfterTheAPIServerRestarts(t *testing.T) {
 	h := harness.New(t)
-	database, backup := newCRD(h, "Database"), newCRD(h, "Backup")
-	database.install(h)
-	backup.install(h)
-	ns := h.Namespace("shop")
-	database.create(h, ns+"/orders", `{endpoint: one}`)
-	backup.create(h, ns+"/daily", `{database: orders}`)
-	op := h.StartOperator("--projects=false", triggerFlag(database, backup))
-	waitRecorded(h, op, backup.String(), ns+"/daily")
+	s := newShop(h)
+	op := s.follow(h, `{endpoint: one}`, `{database: orders}`)
 
-	expectTouches(t, h, op, backup, func() {
+	expectTouches(t, h, op, s.backup, func() {
 		h.RestartAPIServer()
-		h.Patch(database.String(), ns+"/orders", `spec: {endpoint: two}`)
-	}, ns+"/daily")
-	waitState(h, op, database.String(), "synced")
+		h.Patch(s.database.String(), s.orders, `spec: {endpoint: two}`)
+	}, s.daily)
+	waitState(h, op, s.database.String(), "synced")
 }

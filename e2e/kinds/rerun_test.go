@@ -17,30 +17,24 @@ import (
 
 func TestAnIndependentControllerRunsAgainBecauseOfATouch(t *testing.T) {
 	h := harness.New(t)
-	database, backup := newCRD(h, "Database"), newCRD(h, "Backup")
-	database.install(h)
-	backup.install(h)
-	ns := h.Namespace("shop")
-	database.create(h, ns+"/orders", `{endpoint: one}`)
-	backup.create(h, ns+"/daily", `{database: orders}`)
-	op := h.StartOperator("--projects=false", triggerFlag(database, backup))
-	waitRecorded(h, op, backup.String(), ns+"/daily")
-	runBackupController(t, h, database, backup)
-	h.WaitField(backup.String(), ns+"/daily", "status.endpoint", "one")
+	s := newShop(h)
+	op := s.follow(h, `{endpoint: one}`, `{database: orders}`)
+	runBackupController(t, h, s.database, s.backup)
+	h.WaitField(s.backup.String(), s.daily, "status.endpoint", "one")
 
 	op.Stop()
-	h.Patch(database.String(), ns+"/orders", `spec: {endpoint: two}`)
+	h.Patch(s.database.String(), s.orders, `spec: {endpoint: two}`)
 	// The controller handles events in order, so it has had its chance once it has handled this one.
-	backup.create(h, ns+"/later", `{database: orders}`)
-	h.WaitField(backup.String(), ns+"/later", "status.endpoint", "two")
-	if got := h.Get(backup.String(), ns+"/daily").Field("status.endpoint"); got != "one" {
+	s.backup.create(h, s.ns+"/later", `{database: orders}`)
+	h.WaitField(s.backup.String(), s.ns+"/later", "status.endpoint", "two")
+	if got := h.Get(s.backup.String(), s.daily).Field("status.endpoint"); got != "one" {
 		t.Fatalf("the controller came to %q without Knockon, so this test shows nothing", got)
 	}
 
 	op.Start()
-	h.WaitField(backup.String(), ns+"/daily", "status.endpoint", "two")
-	h.Patch(database.String(), ns+"/orders", `spec: {endpoint: three}`)
-	h.WaitField(backup.String(), ns+"/daily", "status.endpoint", "three")
+	h.WaitField(s.backup.String(), s.daily, "status.endpoint", "two")
+	h.Patch(s.database.String(), s.orders, `spec: {endpoint: three}`)
+	h.WaitField(s.backup.String(), s.daily, "status.endpoint", "three")
 }
 
 // runBackupController copies a Database's endpoint into the status of its Backups. Like

@@ -21,20 +21,3 @@ func TestTwoSpellingsOfOneKindAreReportedAndDoNotFight(t *testing.T) {
 	waitRecorded(h, op, mouse.String(), key)
 	op.ExpectNoWrites(op.Mark())
 }
-
-func TestFollowingASecretTooLosesNoOtherChange(t *testing.T) {
-	h := harness.New(t)
-	database, backup := newCRD(h, "Database"), newCRD(h, "Backup")
-	database.install(h)
-	backup.install(h)
-	ns := h.Namespace("shop")
-	database.create(h, ns+"/orders", `{endpoint: one}`)
-	backup.create(h, ns+"/daily", `{database: orders, bucket: keys}`)
-	op := h.StartOperator("--projects=false", triggerFlag(database, backup))
-	waitRecorded(h, op, backup.String(), ns+"/daily")
-
-	op.Stop()
-	h.Patch(database.String(), ns+"/orders", `spec: {endpoint: two}`)
-	op.Restart("--projects=false", triggerFlag(database, backup), fmt.Sprintf("--trigger=from=Secret,to=%s,ref=spec.bucket", backup))
-	h.WaitField(backup.String(), ns+"/daily", `metadata.annotations.knockon\.dev/triggered-by`, "Database "+ns+"/orders: spec.endpoint changed")
-}

@@ -12,29 +12,27 @@ import (
 
 func TestAForbiddenKindNamesItsRuleAndHoldsUpNoOther(t *testing.T) {
 	h := harness.New(t)
-	account, database, backup := newCRD(h, "Account"), newCRD(h, "Database"), newCRD(h, "Backup")
+	s, account := newShop(h), newCRD(h, "Account")
 	account.plural = "ledger" // only discovery can tell that this is the kind Account
-	for _, c := range []crd{account, database, backup} {
-		c.install(h)
-	}
-	ns, waiting, free := h.Namespace("finance"), h.Name("waiting"), h.Name("free")
-	account.create(h, ns+"/maps", `{}`)
-	database.create(h, ns+"/orders", `{endpoint: one}`)
-	backup.create(h, ns+"/daily", `{database: orders}`)
-	options := harness.OperatorOptions{Flags: []string{"--groups=none", "--watch=" + account.name(), triggerFlag(database, backup)}}
+	account.install(h)
+	waiting, free := h.Name("waiting"), h.Name("free")
+	account.create(h, s.ns+"/maps", `{}`)
+	s.database.create(h, s.orders, `{endpoint: one}`)
+	s.backup.create(h, s.daily, `{database: orders}`)
+	options := harness.OperatorOptions{Flags: []string{"--groups=none", "--watch=" + account.name(), triggerFlag(s.database, s.backup)}}
 	forbidding := options
 	forbidding.EditRules = harness.Forbid(account.plural)
 	op := h.StartOperatorWith(forbidding)
 
-	define(h, waiting, fmt.Sprintf(`{admins: [ann], dependsOn: [{apiVersion: %s/v1, kind: Account, namespace: %s, name: maps}]}`, account.group, ns))
+	define(h, waiting, fmt.Sprintf(`{admins: [ann], dependsOn: [{apiVersion: %s/v1, kind: Account, namespace: %s, name: maps}]}`, account.group, s.ns))
 	define(h, free, `{admins: [ann]}`)
 	rule := []string{account.group, account.plural, "list", "watch", "RBAC"}
 	expectWords(t, h.WaitCondition(definitionKind, waiting, "Ready", "False", "KindUnavailable").Condition("Ready").Message, rule...)
 	op.WaitLog(rule...)
 	waitState(h, op, account.name(), "forbidden")
 	waitSubjects(h, free, "admin", "ann")
-	waitRecorded(h, op, backup.String(), ns+"/daily")
-	expectTouches(t, h, op, backup, func() { h.Patch(database.String(), ns+"/orders", `spec: {endpoint: two}`) }, ns+"/daily")
+	waitRecorded(h, op, s.backup.String(), s.daily)
+	expectTouches(t, h, op, s.backup, func() { h.Patch(s.database.String(), s.orders, `spec: {endpoint: two}`) }, s.daily)
 
 	h.Install(options)
 	waitSubjects(h, waiting, "admin", "ann")
@@ -43,11 +41,11 @@ func TestAForbiddenKindNamesItsRuleAndHoldsUpNoOther(t *testing.T) {
 	t.Log("a source that may not be read is not a source that was deleted")
 	op.Stop()
 	mark := op.Mark()
-	op.Options.EditRules = harness.Forbid(database.plural, "watch")
+	op.Options.EditRules = harness.Forbid(s.database.plural, "watch")
 	op.Restart()
-	waitState(h, op, database.String(), "forbidden")
+	waitState(h, op, s.database.String(), "forbidden")
 	h.Install(options)
-	waitState(h, op, database.String(), "synced")
+	waitState(h, op, s.database.String(), "synced")
 	op.ExpectNoWrites(mark)
 }
 
