@@ -178,6 +178,10 @@ func (r *run) advance(seen snapshot) {
 	})
 	r.projects = slices.DeleteFunc(r.projects, (*project).destroyed)
 	for _, p := range r.projects {
+		// The clean-up finds namespaces by their label, which a suspended or deleted project may have lost for good.
+		if _, exists := seen["Namespace "+p.name]; exists && p.namespaceUID == "" {
+			r.h.DeleteAtEnd("Namespace", p.name)
+		}
 		p.advance(seen)
 	}
 }

@@ -89,6 +89,7 @@ func (r *run) addProject() {
 	}
 	r.projects = append(r.projects, p)
 	r.apply(p.manifest())
+	r.h.DeleteAtEnd("ProjectDefinition", p.name)
 }
 
 // pickProject returns nil if none matches.

@@ -52,7 +52,7 @@ func (r *run) populate() {
 	r.checkpoint()
 }
 
-// apply sends a manifest of the model's.
+// apply sends a manifest of the model's. It does not hand a new object to the clean-up.
 func (r *run) apply(manifest string) revision {
 	r.note("apply %s", manifest)
 	objects, err := harness.Parse(manifest)
