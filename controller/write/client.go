@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/record"
 
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/schema"
@@ -33,7 +32,7 @@ var ErrStale = errors.New("the object changed meanwhile")
 // A Client writes to a cluster, or previews what it would write.
 type Client struct {
 	manager string
-	events  record.EventRecorder
+	record  Recorder
 	preview func(Change)
 	doubts  doubts
 }
@@ -45,8 +44,8 @@ type Change struct {
 }
 
 // NewClient returns a Client that writes as the given field manager.
-func NewClient(manager string, events record.EventRecorder) *Client {
-	return &Client{manager: manager, events: events}
+func NewClient(manager string, record Recorder) *Client {
+	return &Client{manager: manager, record: record}
 }
 
 // NewPreview returns a Client that sends nothing and hands each write to see.
