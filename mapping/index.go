@@ -3,6 +3,7 @@ package mapping
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	apischema "k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,6 +23,17 @@ type edge[K comparable] struct {
 	dependent K
 	slot      int  // position in byAddress, for removal in constant time
 	current   bool // read since the dependent's last Track
+	// expected is what the dependent is making of an object that it has read; see [Reader.Expect].
+	expected atomic.Pointer[unstructured.Unstructured]
+}
+
+// foresaw reports whether a change that concerns e is the one that it expects. Only the first can be.
+func (e *edge[K]) foresaw(c change) bool {
+	if c.before == nil {
+		return false
+	}
+	expected := e.expected.Swap(nil)
+	return expected != nil && !(&change{before: expected, after: c.after}).concerns(e.Dependency)
 }
 
 // NewIndex returns an empty Index.
@@ -37,9 +49,11 @@ func (ix *Index[K]) Track(dependent K) *Reader {
 	defer ix.mu.Unlock()
 	for _, e := range ix.byDependent[dependent] {
 		e.current = false
+		e.expected.Store(nil)
 	}
 	return &Reader{
 		record: func(d Dependency) { ix.add(dependent, d) },
+		expect: func(kind apischema.GroupKind, obj *unstructured.Unstructured) { ix.expect(dependent, kind, obj) },
 		commit: func() { ix.remove(dependent, func(e *edge[K]) bool { return !e.current }) },
 	}
 }
@@ -60,7 +74,7 @@ func (ix *Index[K]) Affected(kind apischema.GroupKind, before, after *unstructur
 	var woken distinct[K]
 	for _, at := range addresses {
 		for _, e := range ix.byAddress[at] {
-			if c.concerns(e.Dependency) {
+			if c.concerns(e.Dependency) && !e.foresaw(c) {
 				woken.add(e.dependent)
 			}
 		}
@@ -106,6 +120,16 @@ func (ix *Index[K]) add(dependent K, d Dependency) {
 	e := &edge[K]{Dependency: d, dependent: dependent, slot: len(ix.byAddress[at]), current: true}
 	ix.byAddress[at] = append(ix.byAddress[at], e)
 	ix.byDependent[dependent] = append(ix.byDependent[dependent], e)
+}
+
+func (ix *Index[K]) expect(dependent K, kind apischema.GroupKind, obj *unstructured.Unstructured) {
+	ix.mu.RLock()
+	defer ix.mu.RUnlock()
+	for _, e := range ix.byDependent[dependent] {
+		if e.Kind == kind && e.Covers(obj) {
+			e.expected.Store(obj)
+		}
+	}
 }
 
 func (ix *Index[K]) remove(dependent K, unwanted func(*edge[K]) bool) {

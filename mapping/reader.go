@@ -28,6 +28,7 @@ type Store interface {
 // seen by the read or routed to the dependent afterwards, and never lost.
 type Reader struct {
 	record func(Dependency)
+	expect func(apischema.GroupKind, *unstructured.Unstructured)
 	commit func()
 }
 
@@ -53,6 +54,14 @@ func (r *Reader) List(ctx context.Context, store Store, namespace string, select
 		selector = labels.Everything()
 	}
 	return store.List(ctx, namespace, selector)
+}
+
+// Expect says that the dependent is about to update an object that it has read, so
+// that it becomes obj, and needs no pass to learn of that. If the next change to the
+// fields that it follows leaves them as obj has them, it is not woken. Any other
+// outcome wakes it as usual. A write that fails is the dependent's own to retry.
+func (r *Reader) Expect(store Store, obj *unstructured.Unstructured) {
+	r.expect(store.Kind(), obj)
 }
 
 // Commit ends a complete pass: dependencies that it did not read again are dropped.

@@ -3,6 +3,7 @@ package project
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -11,6 +12,7 @@ import (
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
 	"knockon.dev/knockon/internal/wellknown"
+	"knockon.dev/knockon/schema"
 )
 
 // A limitsOutcome is how far a pass got with the limits.
@@ -58,6 +60,12 @@ func applyLimit[T any](ctx context.Context, p *pass, w *watch.Watch, kind string
 	desired := p.child("v1", kind, p.name, limitsName)
 	if desired.Object["spec"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(spec); err != nil {
 		return fmt.Errorf("building the %s: %w", kind, err)
+	}
+	if live != nil && schema.Content.Differs(live.Object, desired.Object) {
+		// Else each project of a fan-out would have a second pass, to find nothing to do.
+		updated := &unstructured.Unstructured{Object: maps.Clone(live.Object)}
+		updated.Object["spec"] = desired.Object["spec"]
+		p.reader.Expect(w, updated)
 	}
 	_, err = p.writer.Apply(ctx, w, live, write.Desired{Object: desired, Exact: true})
 	return err

@@ -50,8 +50,8 @@ func TestQuotaEdit(t *testing.T) {
 		before := s.projectPasses()
 		s.Patch(quotaKind, other, `spec: {resourceQuota: {hard: {pods: 20}}}`)
 		s.waitUpdated(other, 1)
-		// The second pass is for the event of the first one's write.
-		if passes := s.projectPasses() - before; passes < 1 || passes > 2 {
+		// The event of its own write does not wake it again.
+		if passes := s.projectPasses() - before; passes != 1 {
 			s.t.Errorf("an edit with one follower made %v passes", passes)
 		}
 	})
