@@ -66,10 +66,11 @@ func (w *Watch) startInformers(ctx context.Context, resource schema.Resource, fa
 
 func (w *Watch) newInformer(resource schema.Resource, sh *shard, indexers cache.Indexers) cache.SharedIndexInformer {
 	var watching atomic.Bool
+	_, builtin := schema.Builtin(w.spec.Kind)
 	tweak := func(options *metav1.ListOptions) {
 		w.spec.narrow(sh, options)
 		isWatch := options.AllowWatchBookmarks
-		if watching.Swap(isWatch) && isWatch {
+		if watching.Swap(isWatch) && isWatch && !builtin {
 			// The server ends a CRD's watches when the CRD changes.
 			w.Recheck()
 		}
