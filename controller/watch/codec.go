@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	apischema "k8s.io/apimachinery/pkg/runtime/schema"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
@@ -55,7 +55,7 @@ type directJSON struct {
 func (d directJSON) Decode(data []byte, defaults *apischema.GroupVersionKind, into runtime.Object) (runtime.Object, *apischema.GroupVersionKind, error) {
 	switch target := into.(type) {
 	case *metav1.WatchEvent:
-		if utiljson.Unmarshal(data, target) == nil {
+		if json.Unmarshal(data, target, lenient) == nil {
 			return target, defaults, nil
 		}
 	case nil:

@@ -7,8 +7,12 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
+
+// lenient accepts what apimachinery does.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // maxNames bounds the names that a parser remembers. Past it, it starts afresh.
 const maxNames = 512
@@ -40,7 +44,7 @@ func parseObject(data []byte, at place) (map[string]any, error) {
 	p, _ := parsers.Get().(*parser)
 	defer parsers.Put(p)
 	defer p.tokens.Reset(&bytes.Buffer{})
-	p.tokens.Reset(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	p.tokens.Reset(bytes.NewBuffer(data), lenient)
 
 	value, err := p.value(at)
 	if err != nil {
