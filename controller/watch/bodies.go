@@ -48,7 +48,7 @@ func (b *bodies) get(ctx context.Context, metadata *unstructured.Unstructured) (
 func (b *bodies) fetch(ctx context.Context, key types.NamespacedName) (*unstructured.Unstructured, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	obj, err := b.watch.Client().Resource(b.resource.GVR()).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	obj, err := b.watch.set.clients.For(b.watch).Resource(b.resource.GVR()).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {

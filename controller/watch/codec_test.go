@@ -81,7 +81,7 @@ func TestAWatchDecodesManagedFieldsOnlyIfItKeepsThem(t *testing.T) {
 	for manager, want := range map[string]int{"": 0, "knockon": 1} {
 		w := NewSet(clients, nil).Open(Spec{Kind: kind, Manager: manager})
 		w.Offline(resource)
-		obj, err := w.Client().Resource(resource.GVR()).Namespace("atlas").Get(t.Context(), "atlas-admin", metav1.GetOptions{})
+		obj, err := clients.For(w).Resource(resource.GVR()).Namespace("atlas").Get(t.Context(), "atlas-admin", metav1.GetOptions{})
 		if err != nil || len(obj.GetManagedFields()) != want {
 			t.Errorf("manager %q: got %v and the error %v, want %d managed fields", manager, obj, err, want)
 		}

@@ -80,7 +80,7 @@ func (w *Watch) newInformer(resource schema.Resource, sh *shard, indexers cache.
 		}
 	}
 	if w.spec.Content == Whole {
-		return dynamicinformer.NewFilteredDynamicInformer(w.Client(), resource.GVR(), sh.namespace, 0, indexers, tweak).Informer()
+		return dynamicinformer.NewFilteredDynamicInformer(w.set.clients.For(w), resource.GVR(), sh.namespace, 0, indexers, tweak).Informer()
 	}
 
 	client := w.set.clients.Metadata.Resource(resource.GVR()).Namespace(sh.namespace)

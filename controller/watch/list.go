@@ -25,7 +25,7 @@ func (s Spec) narrow(sh *shard, options *metav1.ListOptions) {
 func (w *Watch) eachListed(ctx context.Context, resource schema.Resource, sh *shard, content Content, visit func(runtime.Object) error) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		if content == Whole {
-			return w.Client().Resource(resource.GVR()).Namespace(sh.namespace).List(ctx, options)
+			return w.set.clients.For(w).Resource(resource.GVR()).Namespace(sh.namespace).List(ctx, options)
 		}
 		return w.set.clients.Metadata.Resource(resource.GVR()).Namespace(sh.namespace).List(ctx, options)
 	})

@@ -8,47 +8,10 @@ package watch
 
 import (
 	"context"
-	"fmt"
-	"net/http"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 )
-
-// Clients is one connection to an API server.
-type Clients struct {
-	Dynamic  dynamic.Interface
-	Metadata metadata.Interface
-
-	discovery *discovery.DiscoveryClient
-	// lean is Dynamic, but its answers have no managedFields.
-	lean dynamic.Interface
-}
-
-// NewClients connects lazily; it sends nothing.
-func NewClients(config *rest.Config, transport *http.Client) (*Clients, error) {
-	dynamicClient, err := newDynamicClient(config, transport, false)
-	if err != nil {
-		return nil, fmt.Errorf("dynamic client: %w", err)
-	}
-	leanClient, err := newDynamicClient(config, transport, true)
-	if err != nil {
-		return nil, fmt.Errorf("dynamic client: %w", err)
-	}
-	metadataClient, err := metadata.NewForConfigAndClient(config, transport)
-	if err != nil {
-		return nil, fmt.Errorf("metadata client: %w", err)
-	}
-	discoveryClient, err := discovery.NewDiscoveryClientForConfigAndClient(config, transport)
-	if err != nil {
-		return nil, fmt.Errorf("discovery client: %w", err)
-	}
-	return &Clients{Dynamic: dynamicClient, Metadata: metadataClient, discovery: discoveryClient, lean: leanClient}, nil
-}
 
 // A Listener hears from every watch of a Set. It must not block.
 type Listener interface {

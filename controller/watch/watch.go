@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	apischema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
 
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
@@ -50,15 +49,6 @@ func (w *Watch) Spec() Spec { return w.spec }
 
 // Kind is the kind as it was declared, which is known even before it is installed.
 func (w *Watch) Kind() apischema.GroupKind { return w.spec.Kind.GroupKind() }
-
-// Client returns the client for objects on their way into this cache. It decodes
-// managedFields only if the cache keeps them.
-func (w *Watch) Client() dynamic.Interface {
-	if w.spec.Manager == "" {
-		return w.set.clients.lean
-	}
-	return w.set.clients.Dynamic
-}
 
 // State returns how the watch is doing.
 func (w *Watch) State() State {

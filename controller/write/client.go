@@ -26,11 +26,15 @@ import (
 // requestTimeout outlasts an admission webhook's default of ten seconds.
 const requestTimeout = 20 * time.Second
 
+// fieldValidation spares the server a search for unknown fields, of which by default it only warns.
+const fieldValidation = metav1.FieldValidationIgnore
+
 // ErrStale marks a write that was decided on an outdated read. Deciding again cures it.
 var ErrStale = errors.New("the object changed meanwhile")
 
 // A Client writes to a cluster, or previews what it would write.
 type Client struct {
+	clients *watch.Clients
 	manager string
 	record  Recorder
 	preview func(Change)
@@ -44,8 +48,8 @@ type Change struct {
 }
 
 // NewClient returns a Client that writes as the given field manager.
-func NewClient(manager string, record Recorder) *Client {
-	return &Client{manager: manager, record: record}
+func NewClient(clients *watch.Clients, manager string, record Recorder) *Client {
+	return &Client{clients: clients, manager: manager, record: record}
 }
 
 // NewPreview returns a Client that sends nothing and hands each write to see.
@@ -59,7 +63,7 @@ func (c *Client) Previews() bool { return c.preview != nil }
 // Create claims a name: it fails with ErrStale if the object exists.
 func (c *Client) Create(ctx context.Context, w *watch.Watch, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	return c.send(ctx, w, "creating", Change{After: obj}, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return api.Create(ctx, obj, metav1.CreateOptions{FieldManager: c.manager})
+		return api.Create(ctx, obj, metav1.CreateOptions{FieldManager: c.manager, FieldValidation: fieldValidation})
 	})
 }
 
@@ -81,7 +85,7 @@ func (c *Client) merge(ctx context.Context, w *watch.Watch, live *unstructured.U
 		change.After = &unstructured.Unstructured{Object: merged(live.Object, patch)}
 	}
 	return c.send(ctx, w, "updating", change, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return api.Patch(ctx, live.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: c.manager}, subresource...)
+		return api.Patch(ctx, live.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: c.manager, FieldValidation: fieldValidation}, subresource...)
 	})
 }
 
@@ -125,7 +129,7 @@ func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change 
 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	written, err := do(ctx, apiOf(w, resource, subject))
+	written, err := do(ctx, c.api(w, resource, subject))
 	if err != nil {
 		if apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err) {
 			w.Recheck()
@@ -145,6 +149,6 @@ func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change 
 	return w.Wrote(written), nil
 }
 
-func apiOf(w *watch.Watch, resource schema.Resource, obj *unstructured.Unstructured) dynamic.ResourceInterface {
-	return w.Client().Resource(resource.GVR()).Namespace(obj.GetNamespace())
+func (c *Client) api(w *watch.Watch, resource schema.Resource, obj *unstructured.Unstructured) dynamic.ResourceInterface {
+	return c.clients.For(w).Resource(resource.GVR()).Namespace(obj.GetNamespace())
 }

@@ -29,8 +29,8 @@ func TestAStatusThatLooksRightIsTestedAfterALostReply(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	client := NewClient("knockon", nil)
-	sites := watch.NewSet(clients, nil).Open(watch.Spec{Kind: schema.MustParseKind("Site.example.com")})
+	client := NewClient(clients, "knockon", nil)
+	sites := watch.NewSet(nil, nil).Open(watch.Spec{Kind: schema.MustParseKind("Site.example.com")})
 	sites.Offline(schema.Resource{Group: "example.com", Version: "v1", Kind: "Site", Plural: "sites", HasStatus: true})
 
 	const change, probe, nothing = `"phase":"Down"`, `{"metadata":{"resourceVersion":"1","uid":"u"}}`, ""

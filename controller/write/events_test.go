@@ -28,7 +28,7 @@ func TestAWarningDoesNotWaitBehindGoodNews(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	client := NewClient("knockon", recorder)
+	client := NewClient(nil, "knockon", recorder)
 	project := &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "knockon.dev/v1beta1", "kind": "ProjectDefinition", "metadata": map[string]any{"name": "atlas"},
 	}}

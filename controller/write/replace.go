@@ -78,7 +78,7 @@ func (c *Client) makeRoom(ctx context.Context, w *watch.Watch, live, successor *
 		if err != nil {
 			return err
 		}
-		if err := c.rehearse(ctx, apiOf(w, resource, live), successor); err != nil {
+		if err := c.rehearse(ctx, c.api(w, resource, live), successor); err != nil {
 			return &refusal{action: action, cause: err}
 		}
 	}

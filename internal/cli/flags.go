@@ -83,7 +83,7 @@ func addFlags(set *pflag.FlagSet) *flags {
 	set.StringArrayVar(&f.plurals, "plural", nil, "for manifests: the plural of a kind that no cluster can tell, as `GVK=PLURAL[,cluster]`, the latter if it has no namespace; repeatable")
 	set.StringArrayVar(&f.pruneKinds, "prune-kind", nil, "for manifests: keep the right to prune children of a `GVK` that has left the templates; repeatable")
 
-	set.IntVar(&f.workers, "workers", 16, "objects of one kind reconciled at a time")
+	set.IntVar(&f.workers, "workers", 32, "objects of one kind reconciled at a time")
 	set.Float32Var(&f.qps, "kube-api-qps", 0, "most requests a second; 0 leaves it to the workers and the server's own fairness")
 	set.BoolVar(&f.leaderElect, "leader-elect", false, "reconcile only while holding the Lease; on in the manifests")
 	set.StringVar(&f.metricsAddress, "metrics-bind-address", "127.0.0.1:8080", "`ADDRESS` of /metrics; 0 is off")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"runtime/debug"
 	"sync"
@@ -27,6 +28,9 @@ import (
 
 // drainTime is how long passes that have begun get to finish, once told to stop.
 const drainTime = 2 * time.Second
+
+// dialTimeout is client-go's own default.
+const dialTimeout = 30 * time.Second
 
 // gcPercent is half of Go's default. The heap is mostly caches that live long, so
 // the default would hold as much again in garbage, to save little CPU.
@@ -91,31 +95,43 @@ func (c *config) run(stopping context.Context) error {
 
 // assemble builds the engine on a real cluster. The election is nil without --leader-elect.
 func (c *config) assemble(ctx context.Context, config *rest.Config, m *metrics.Metrics) (*controller.Engine, *leader.Election, error) {
-	unfenced, err := newClients(config)
+	clients, err := newClients(config)
 	if err != nil {
 		return nil, nil, err
 	}
 	c.stamp.EnsureStateNamespace = func(ctx context.Context) error {
-		return createNamespace(ctx, unfenced.Dynamic, c.flags.stateNamespace)
+		return createNamespace(ctx, clients.Dynamic, c.flags.stateNamespace)
 	}
+
+	// A dialer of its own gives the writes their own connection. On a shared one, events wait
+	// behind the answers to a fan-out, until the server ends the watch as too slow.
+	forWrites := rest.CopyConfig(config)
+	forWrites.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: dialTimeout}).DialContext
 
 	var election *leader.Election
 	if c.flags.leaderElect {
 		if election, err = leader.New(config, c.flags.stateNamespace, c.flags.name, c.stamp.EnsureStateNamespace); err != nil {
 			return nil, nil, err
 		}
-		config = rest.CopyConfig(config)
-		config.Wrap(election.Fence)
+		forWrites.Wrap(election.Fence)
 	}
+	writer, err := newWriter(ctx, forWrites, c.flags.name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return c.newEngine(clients, writer, m), election, nil
+}
+
+func newWriter(ctx context.Context, config *rest.Config, name string) (*write.Client, error) {
 	clients, err := newClients(config)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	events, err := write.NewRecorder(ctx, config, c.flags.name)
+	recorder, err := write.NewRecorder(ctx, config, name)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return c.newEngine(clients, write.NewClient(c.flags.name, events), m), election, nil
+	return write.NewClient(clients, name, recorder), nil
 }
 
 // reconcile works until leading ends, which cuts requests short, or stopping does, which lets them finish.
