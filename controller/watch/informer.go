@@ -24,12 +24,15 @@ func (w *Watch) startInformers(ctx context.Context, resource schema.Resource, fa
 		objects.bodies = newBodies(w, resource)
 		route = objects.bodies.route(ctx, objects)
 	}
-	deliver := func(obj, before, after *unstructured.Unstructured) {
-		objects.settle(obj.GetNamespace(), obj.GetName())
+	objects.announce = func(before, after *unstructured.Unstructured) {
 		// Until the store is published nobody reads it, and publishing wakes everybody.
 		if w.view.Load().objects == objects {
 			route(before, after)
 		}
+	}
+	deliver := func(obj, before, after *unstructured.Unstructured) {
+		objects.settle(obj.GetNamespace(), obj.GetName())
+		objects.announce(before, after)
 	}
 	handler := cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(item any) { deliver(asObject(item), nil, asObject(item)) },

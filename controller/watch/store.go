@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
 
 	"knockon.dev/knockon/schema"
@@ -22,6 +21,8 @@ type store struct {
 	spec   Spec
 	shards []*shard
 	bodies *bodies // nil unless the spec fetches
+	// announce routes a change to the dependents. It is nil where no informer runs.
+	announce func(before, after *unstructured.Unstructured)
 
 	mu      sync.RWMutex                   // guards written
 	written map[string]map[string]ownWrite // by namespace, then name
@@ -31,11 +32,6 @@ type store struct {
 type shard struct {
 	namespace, name string
 	cache.Indexer
-}
-
-type ownWrite struct {
-	obj     *unstructured.Unstructured
-	deleted bool
 }
 
 // newStore lays out the shards; the caller gives each its Indexer.
@@ -168,70 +164,9 @@ func (s *store) complete(ctx context.Context, obj *unstructured.Unstructured) (*
 	return s.bodies.get(ctx, obj)
 }
 
-func (s *store) remember(obj *unstructured.Unstructured, deleted bool) {
-	key, write := KeyOf(obj), ownWrite{obj: obj, deleted: deleted}
-	sh := s.shardOf(key.Namespace, key.Name)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if sh == nil || sh.hasSeen(write) {
-		return
-	}
-	if s.written[key.Namespace] == nil {
-		s.written[key.Namespace] = map[string]ownWrite{}
-	}
-	s.written[key.Namespace][key.Name] = write
-}
-
-// settle drops the overlay for one object once the informer has overtaken it.
-func (s *store) settle(namespace, name string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.settleLocked(namespace, name)
-}
-
-// sweep drops what no event came to settle, as when a relist skips an object's whole life.
-func (s *store) sweep() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for namespace, writes := range s.written {
-		for name := range writes {
-			s.settleLocked(namespace, name)
-		}
-	}
-}
-
-func (s *store) settleLocked(namespace, name string) {
-	if write, ok := s.written[namespace][name]; ok && s.shardOf(namespace, name).hasSeen(write) {
-		delete(s.written[namespace], name)
-		if len(s.written[namespace]) == 0 {
-			delete(s.written, namespace)
-		}
-	}
-}
-
 func (sh *shard) get(namespace, name string) *unstructured.Unstructured {
 	item, _, _ := sh.GetByKey(cache.NewObjectName(namespace, name).String()) // an in-memory indexer has no errors
 	return asObject(item)
-}
-
-// hasSeen reports whether the informer is at least as current as write.
-func (sh *shard) hasSeen(write ownWrite) bool {
-	version := write.obj.GetResourceVersion()
-	if olderThan(sh.LastStoreSyncResourceVersion(), version) {
-		return false
-	}
-	if !write.deleted {
-		return true
-	}
-	// A deletion has no version of its own: it shows when the object is gone or has moved on.
-	cached := sh.get(write.obj.GetNamespace(), write.obj.GetName())
-	return cached == nil || cached.GetResourceVersion() != version
-}
-
-// olderThan is false for resource versions that do not compare, as an aggregated API's may not.
-func olderThan(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order < 0
 }
 
 // asObject unwraps what an informer hands out. It is nil for nil.
