@@ -36,7 +36,7 @@ func (b *bench) runFloor(ctx context.Context, cluster *harness.Cluster, size int
 func (t floorTrial) provision(ctx context.Context) error {
 	t.progress.step("provisioning")
 	start := time.Now()
-	if err := inParallel(ctx, t.size, func(ctx context.Context, i int) error {
+	if err := t.inParallel(ctx, t.size, func(ctx context.Context, i int) error {
 		t.progress.count(i, t.size)
 		for _, child := range children(projectName(i), t.definitionUIDs[i]) {
 			if err := child.create(ctx, t.install.Client); err != nil {
@@ -59,9 +59,9 @@ func (t floorTrial) edit(ctx context.Context, pods int) error {
 	t.progress.step("editing every ResourceQuota")
 	patch := fmt.Appendf(nil, `{"spec":{"hard":{"pods":"%d"}}}`, pods)
 	start := time.Now()
-	if err := inParallel(ctx, t.size, func(ctx context.Context, i int) error {
+	if err := t.inParallel(ctx, t.size, func(ctx context.Context, i int) error {
 		t.progress.count(i, t.size)
-		_, err := t.install.Dynamic.Resource(resourceQuotas).Namespace(projectName(i)).Patch(ctx, "default", types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err := t.install.Dynamic.Resource(resourceQuotas).Namespace(projectName(i)).Patch(ctx, "default", types.MergePatchType, patch, metav1.PatchOptions{FieldValidation: fieldValidation})
 		return err
 	}); err != nil {
 		return err

@@ -27,6 +27,9 @@ const (
 	measureSecrets   = "secrets"
 )
 
+// operatorWorkers is the default of its --workers, which the floor gets too.
+const operatorWorkers = 32
+
 var allMeasures = []string{measureProvision, measureEdit, measureDirect, measureRest, measureMemory, measureSecrets}
 
 type config struct {
@@ -34,6 +37,7 @@ type config struct {
 	runs          int
 	largeRuns     int
 	secrets       int
+	workers       int
 	measures      []string
 	operatorFlags []string
 	outDir        string
@@ -62,10 +66,11 @@ func parseFlags() (config, error) {
 	var cfg config
 	sizes := flag.String("projects", "100,1000,10000", "numbers of projects; the targets are for 1000")
 	measures := flag.String("measures", strings.Join(allMeasures, ","), "what to measure")
-	operatorFlags := flag.String("operator-flags", "", "more flags for the operator, such as --workers=32")
+	operatorFlags := flag.String("operator-flags", "", "more flags for the operator, such as --workers=64")
 	flag.IntVar(&cfg.runs, "runs", 3, "runs to take each median from")
 	flag.IntVar(&cfg.largeRuns, "large-runs", 3, "the same above 1000 projects, where a run takes minutes")
 	flag.IntVar(&cfg.secrets, "secrets", referenceSecrets, "unrelated Secrets and ConfigMaps, half of each, for the secrets measure")
+	flag.IntVar(&cfg.workers, "floor-workers", operatorWorkers, "requests that the bare client has in flight")
 	flag.StringVar(&cfg.outDir, "out", "bin/bench", "folder for results.json and results.svg")
 	flag.Parse()
 
@@ -86,8 +91,8 @@ func parseFlags() (config, error) {
 	}
 	cfg.operatorFlags = append([]string{"--log-level=info"}, strings.Fields(*operatorFlags)...)
 	switch {
-	case cfg.runs < 1 || cfg.largeRuns < 1 || cfg.secrets < 1:
-		return cfg, errors.New("-runs, -large-runs and -secrets must be positive")
+	case cfg.runs < 1 || cfg.largeRuns < 1 || cfg.secrets < 1 || cfg.workers < 1:
+		return cfg, errors.New("-runs, -large-runs, -secrets and -floor-workers must be positive")
 	case flag.NArg() > 0:
 		return cfg, fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case os.Getenv("KNOCKON_E2E_KUBECONFIG") != "":

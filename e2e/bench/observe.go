@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
+	"net"
 	"strconv"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"knockon.dev/knockon/e2e/harness"
@@ -24,12 +27,19 @@ type arrivals struct {
 
 // observeQuotas watches the ResourceQuotas until ctx ends.
 func observeQuotas(ctx context.Context, cluster *harness.Cluster, p *progress) (*arrivals, error) {
+	// With a dialer of its own, the watch does not share a connection with the floor's writes.
+	config := rest.CopyConfig(cluster.Config)
+	config.Dial = new(net.Dialer).DialContext
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
 	a := &arrivals{progress: p, seen: map[[2]string]bool{}, times: map[string][]time.Time{}}
 	record := func(event any) {
 		object := harness.Object{Unstructured: event.(*unstructured.Unstructured)}
 		a.record(object.Key(), quotaStates(object))
 	}
-	informer := dynamicinformer.NewFilteredDynamicInformer(cluster.Dynamic, resourceQuotas, "", 0, nil, nil).Informer()
+	informer := dynamicinformer.NewFilteredDynamicInformer(client, resourceQuotas, "", 0, nil, nil).Informer()
 	if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: record, UpdateFunc: func(_, now any) { record(now) }}); err != nil {
 		return nil, err
 	}

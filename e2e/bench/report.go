@@ -17,6 +17,7 @@ type report struct {
 	Go            string   `json:"go"`
 	Kubernetes    string   `json:"kubernetes"`
 	OperatorFlags []string `json:"operatorFlags"`
+	FloorWorkers  int      `json:"floorWorkers"`
 	Runs          int      `json:"runs"`
 	LargeRuns     int      `json:"largeRuns"`
 	Rows          []row    `json:"rows"`
@@ -26,7 +27,8 @@ type report struct {
 func newReport(cfg config, kubeVersion string, s samples) report {
 	return report{
 		Machine: describeMachine(), Go: runtime.Version(), Kubernetes: kubeVersion,
-		OperatorFlags: cfg.operatorFlags, Runs: cfg.runs, LargeRuns: cfg.largeRuns, Rows: summarize(cfg, s), Samples: s,
+		OperatorFlags: cfg.operatorFlags, FloorWorkers: cfg.workers,
+		Runs: cfg.runs, LargeRuns: cfg.largeRuns, Rows: summarize(cfg, s), Samples: s,
 	}
 }
 
@@ -53,7 +55,7 @@ func (r report) printTable(out io.Writer) error {
 		fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", row.Measure, row.Size, row.Result, verdict)
 	}
 	fmt.Fprintf(table, "\nRuns: %d (%d above 1000 projects), with %d edits in each. Times and memory are medians; counts are the highest seen.\n", r.Runs, r.LargeRuns, editsPerRun)
-	fmt.Fprintf(table, "The floor is a bare client with %d workers. Kubernetes %s, %s, %s.\n", bareWorkers, r.Kubernetes, r.Go, r.Machine)
+	fmt.Fprintf(table, "The floor is a bare client with %d workers. Kubernetes %s, %s, %s.\n", r.FloorWorkers, r.Kubernetes, r.Go, r.Machine)
 	return table.Flush()
 }
 

@@ -15,12 +15,14 @@ import (
 )
 
 const (
-	bareWorkers  = 16
 	editsPerRun  = 3
 	firstPods    = 10 // the limit before any edit; each edit adds one
 	quotaName    = "shared"
 	projectLabel = "knockon.dev/project"
 	trialTimeout = time.Hour
+
+	// What the operator spares the server, the floor spares it too.
+	fieldValidation = metav1.FieldValidationIgnore
 )
 
 var (
@@ -51,7 +53,7 @@ func newObject(resource schema.GroupVersionResource, kind, namespace, name strin
 
 // create also gives o its UID.
 func (o object) create(ctx context.Context, client *harness.Client) error {
-	created, err := client.Dynamic.Resource(o.resource).Namespace(o.GetNamespace()).Create(ctx, o.Unstructured, metav1.CreateOptions{})
+	created, err := client.Dynamic.Resource(o.resource).Namespace(o.GetNamespace()).Create(ctx, o.Unstructured, metav1.CreateOptions{FieldValidation: fieldValidation})
 	if err == nil {
 		o.SetUID(created.GetUID())
 	}
@@ -105,9 +107,9 @@ func children(project string, definition types.UID) []object {
 }
 
 // inParallel calls do for 0 to n-1 on the bare client's number of workers.
-func inParallel(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+func (c config) inParallel(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(bareWorkers)
+	group.SetLimit(c.workers)
 	for i := 0; i < n && groupCtx.Err() == nil; i++ {
 		group.Go(func() error { return do(groupCtx, i) })
 	}
