@@ -29,6 +29,7 @@ func TestOnlyTheExpectedUpdateWakesNobody(t *testing.T) {
 		"in one event with somebody else's":       {events: []event{{old, state("p", "1", "new", "drift", ""), true}}},
 		"after somebody else's":                   {events: []event{{old, drifted, true}, {drifted, written, true}}},
 		"undone, and made again by somebody else": {events: []event{{old, written, false}, {written, old, true}, {old, written, true}}},
+		"told again by a second watch":            {events: []event{{old, written, false}, {old, written, true}}},
 		"to a successor of the same name":         {events: []event{{old, state("p", "2", "new", "", ""), true}}},
 		"to another object":                       {events: []event{{state("q", "3", "old", "", ""), state("q", "3", "new", "", ""), true}}},
 		"a deletion":                              {events: []event{{old, nil, true}}},

@@ -25,7 +25,7 @@ type Store interface {
 // A Reader reads stores on behalf of one dependent, for one pass.
 //
 // It records each dependency before it reads. A change is therefore either
-// seen by the read or routed to the dependent afterwards, and never lost.
+// seen by the read, foreseen with Expect, or routed to the dependent afterwards.
 type Reader struct {
 	record func(Dependency)
 	expect func(apischema.GroupKind, *unstructured.Unstructured)

@@ -41,8 +41,8 @@ func (r *Rendering) recordedKinds() sets.Set[string] {
 
 func (r *Rendering) renderedKinds() sets.Set[string] {
 	kinds := sets.New[string]()
-	for id, c := range r.byID {
-		kinds.Insert(r.ledgerItem(c.watch, id.GroupKind.String(), id.Key.Namespace))
+	for _, c := range r.children {
+		kinds.Insert(r.ledgerItem(c.watch, c.desired.GroupVersionKind().GroupKind().String(), c.desired.GetNamespace()))
 	}
 	return kinds
 }

@@ -103,8 +103,8 @@ func (c *config) assemble(ctx context.Context, config *rest.Config, m *metrics.M
 		return createNamespace(ctx, clients.Dynamic, c.flags.stateNamespace)
 	}
 
-	// A dialer of its own gives the writes their own connection. On a shared one, events wait
-	// behind the answers to a fan-out, until the server ends the watch as too slow.
+	// A dialer of its own gives the writes their own connection. On a shared one, a watch
+	// waits behind the answers to a fan-out, until the server ends it as too slow.
 	forWrites := rest.CopyConfig(config)
 	forWrites.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: dialTimeout}).DialContext
 

@@ -73,8 +73,8 @@ func (p *project) takeBinding(c *cluster, b binding, roles map[string]string) er
 		case s.Kind == "User":
 			users = append(users, s.Name)
 		case exists && s.Name == p.nameFor(levels[i]) && p.marked(g.object):
-			if i := slices.IndexFunc(g.Users, isBoundDirectly); i >= 0 {
-				return fmt.Errorf("the operator would bind %q directly, who may have no access as a member of %s", g.Users[i], g)
+			if at := slices.IndexFunc(g.Users, isBoundDirectly); at >= 0 {
+				return fmt.Errorf("the operator would bind %q directly, who may have no access as a member of %s", g.Users[at], g)
 			}
 			users = append(users, g.Users...) // the operator will write this Group from the list
 		default:

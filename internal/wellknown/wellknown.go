@@ -2,7 +2,7 @@
 // and its users mark objects. They live in clusters, so none may ever change.
 package wellknown
 
-// Prefix begins each of them. Users may not set such keys through a definition.
+// Prefix begins each key of Knockon's own. Users may not set those through a definition.
 const Prefix = "knockon.dev/"
 
 // Set by users.
