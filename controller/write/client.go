@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -36,9 +37,11 @@ var ErrStale = errors.New("the object changed meanwhile")
 type Client struct {
 	clients *watch.Clients
 	manager string
-	record  Recorder
+	record  recorder // nil if Events go nowhere
 	preview func(Change)
 	doubts  doubts
+	// inFlight counts the writes that await their answer, Events aside.
+	inFlight atomic.Int32
 }
 
 // A Change is a write that a previewing Client did not send. Before is nil for
@@ -48,8 +51,8 @@ type Change struct {
 }
 
 // NewClient returns a Client that writes as the given field manager.
-func NewClient(clients *watch.Clients, manager string, record Recorder) *Client {
-	return &Client{clients: clients, manager: manager, record: record}
+func NewClient(clients *watch.Clients, manager string) *Client {
+	return &Client{clients: clients, manager: manager}
 }
 
 // NewPreview returns a Client that sends nothing and hands each write to see.
@@ -129,6 +132,8 @@ func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change 
 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	c.inFlight.Add(1)
+	defer c.inFlight.Add(-1)
 	written, err := do(ctx, c.api(w, resource, subject))
 	if err != nil {
 		if apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err) {

@@ -29,7 +29,7 @@ func TestAStatusThatLooksRightIsTestedAfterALostReply(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	client := NewClient(clients, "knockon", nil)
+	client := NewClient(clients, "knockon")
 	sites := watch.NewSet(nil, nil).Open(watch.Spec{Kind: schema.MustParseKind("Site.example.com")})
 	sites.Offline(schema.Resource{Group: "example.com", Version: "v1", Kind: "Site", Plural: "sites", HasStatus: true})
 

@@ -3,6 +3,8 @@ package write
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,28 +14,49 @@ import (
 	"k8s.io/client-go/tools/record"
 )
 
-// A Recorder takes an Event, and does not block.
-type Recorder func(about *corev1.ObjectReference, eventType, reason, message string)
+// longestYield is how long each Normal Event waits for a pause in the other writes.
+const longestYield = time.Second
 
-// NewRecorder returns a Recorder that sends Events in the background until ctx ends.
+// A recorder takes an Event, and does not block.
+type recorder func(about *corev1.ObjectReference, eventType, reason, message string)
+
+// SendEvents has the Client send its Events in the background until ctx ends.
 //
 // Each type has a queue of its own. A full one drops what comes next, and the good
 // news of a few thousand projects must neither delay a Warning nor cost one.
-func NewRecorder(ctx context.Context, config *rest.Config, component string) (Recorder, error) {
+func (c *Client) SendEvents(ctx context.Context, config *rest.Config) error {
 	client, err := coreclient.NewForConfig(config)
 	if err != nil {
-		return nil, fmt.Errorf("event client: %w", err)
+		return fmt.Errorf("event client: %w", err)
 	}
-	byType := map[string]record.EventRecorder{}
-	for _, eventType := range []string{corev1.EventTypeNormal, corev1.EventTypeWarning} {
+	queueTo := func(sink record.EventSink) record.EventRecorder {
 		// By default an object that has had 25 Events gets one in five minutes, which would hide restarts.
 		broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{QPS: 0.1, LRUCacheSize: 512}))
-		broadcaster.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: client.Events("")})
-		byType[eventType] = broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: component})
+		broadcaster.StartRecordingToSink(sink)
+		return broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: c.manager})
 	}
-	return func(about *corev1.ObjectReference, eventType, reason, message string) {
+	sink := &coreclient.EventSinkImpl{Interface: client.Events("")}
+	byType := map[string]record.EventRecorder{
+		corev1.EventTypeWarning: queueTo(sink),
+		corev1.EventTypeNormal:  queueTo(yieldingSink{EventSink: sink, writes: &c.inFlight}),
+	}
+	c.record = func(about *corev1.ObjectReference, eventType, reason, message string) {
 		byType[eventType].Event(about, eventType, reason, message)
-	}, nil
+	}
+	return nil
+}
+
+// A yieldingSink lets the work go before the news of it, as both cost the server alike.
+type yieldingSink struct {
+	record.EventSink
+	writes *atomic.Int32
+}
+
+func (s yieldingSink) Create(event *corev1.Event) (*corev1.Event, error) {
+	for began := time.Now(); s.writes.Load() > 0 && time.Since(began) < longestYield; {
+		time.Sleep(longestYield / 20)
+	}
+	return s.EventSink.Create(event)
 }
 
 // Overhear hands a previewing Client's Warnings to hear. Where a kind has no

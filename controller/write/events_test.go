@@ -6,11 +6,15 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
 )
 
 func TestAWarningDoesNotWaitBehindGoodNews(t *testing.T) {
@@ -24,11 +28,10 @@ func TestAWarningDoesNotWaitBehindGoodNews(t *testing.T) {
 	}))
 	defer server.Close()
 	defer cancel()
-	recorder, err := NewRecorder(ctx, &rest.Config{Host: server.URL}, "knockon")
-	if err != nil {
+	client := NewClient(nil, "knockon")
+	if err := client.SendEvents(ctx, &rest.Config{Host: server.URL}); err != nil {
 		t.Fatal(err)
 	}
-	client := NewClient(nil, "knockon", recorder)
 	project := &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "knockon.dev/v1beta1", "kind": "ProjectDefinition", "metadata": map[string]any{"name": "atlas"},
 	}}
@@ -39,5 +42,30 @@ func TestAWarningDoesNotWaitBehindGoodNews(t *testing.T) {
 	case <-warned:
 	case <-ctx.Done():
 		t.Fatal("the Warning was not sent while an earlier Event went unanswered")
+	}
+}
+
+type acceptingSink struct{ record.EventSink }
+
+func (acceptingSink) Create(event *corev1.Event) (*corev1.Event, error) { return event, nil }
+
+func TestGoodNewsWaitsForAPauseButNotForEver(t *testing.T) {
+	for name, c := range map[string]struct{ busyFor, earliest, latest time.Duration }{
+		"no write is in flight": {0, 0, 0},
+		"the writes pause":      {longestYield / 2, longestYield / 2, longestYield * 3 / 4},
+		"they never do":         {time.Hour, longestYield, longestYield},
+	} {
+		synctest.Test(t, func(t *testing.T) { // on a clock of its own
+			var writes atomic.Int32
+			if c.busyFor > 0 {
+				writes.Store(1)
+				defer time.AfterFunc(c.busyFor, func() { writes.Store(0) }).Stop()
+			}
+			began := time.Now()
+			sent, err := yieldingSink{acceptingSink{}, &writes}.Create(&corev1.Event{})
+			if waited := time.Since(began); sent == nil || err != nil || waited < c.earliest || waited > c.latest {
+				t.Errorf("%s: sent %v with the error %v after %s, want it sent after %s to %s", name, sent, err, waited, c.earliest, c.latest)
+			}
+		})
 	}
 }

@@ -127,11 +127,8 @@ func newWriter(ctx context.Context, config *rest.Config, name string) (*write.Cl
 	if err != nil {
 		return nil, err
 	}
-	recorder, err := write.NewRecorder(ctx, config, name)
-	if err != nil {
-		return nil, err
-	}
-	return write.NewClient(clients, name, recorder), nil
+	writer := write.NewClient(clients, name)
+	return writer, writer.SendEvents(ctx, config)
 }
 
 // reconcile works until leading ends, which cuts requests short, or stopping does, which lets them finish.
