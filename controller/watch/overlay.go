@@ -14,16 +14,30 @@ type ownWrite struct {
 
 func (s *store) remember(obj *unstructured.Unstructured, deleted bool) {
 	key := KeyOf(obj)
-	if s.shardOf(key.Namespace, key.Name) == nil {
+	if s.shardOf(key.Namespace, key.Name) != nil {
+		s.hold(key, ownWrite{obj: obj, deleted: deleted})
+		s.settle(key.Namespace, key.Name)
+	}
+}
+
+// hold keeps the later of two writes, whose answers may come in either order.
+func (s *store) hold(key types.NamespacedName, write ownWrite) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if held, ok := s.written[key.Namespace][key.Name]; ok && held.follows(write) {
 		return
 	}
-	s.mu.Lock()
 	if s.written[key.Namespace] == nil {
 		s.written[key.Namespace] = map[string]ownWrite{}
 	}
-	s.written[key.Namespace][key.Name] = ownWrite{obj: obj, deleted: deleted}
-	s.mu.Unlock()
-	s.settle(key.Namespace, key.Name)
+	s.written[key.Namespace][key.Name] = write
+}
+
+func (w ownWrite) follows(other ownWrite) bool {
+	if other.deleted && other.obj.GetUID() == w.obj.GetUID() {
+		return false // a deletion bears the version that it was decided on, not its own
+	}
+	return olderThan(other.obj.GetResourceVersion(), w.obj.GetResourceVersion())
 }
 
 // settle drops the overlay for one object once the informer has overtaken it.
@@ -36,7 +50,7 @@ func (s *store) settle(namespace, name string) {
 		return
 	}
 	sh, version := s.shardOf(namespace, name), write.obj.GetResourceVersion()
-	if !olderThan(version, sh.LastStoreSyncResourceVersion()) {
+	if !olderThan(version, sh.LastStoreSyncResourceVersion()) || !s.spec.selects(write.obj) {
 		return
 	}
 	if now := sh.get(namespace, name); now == nil || olderThan(version, now.GetResourceVersion()) {
