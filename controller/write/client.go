@@ -37,9 +37,10 @@ var ErrStale = errors.New("the object changed meanwhile")
 type Client struct {
 	clients *watch.Clients
 	manager string
-	record  recorder // nil if Events go nowhere
 	preview func(Change)
 	doubts  doubts
+	// urgent and routine are nil where Events go nowhere.
+	urgent, routine recorder
 	// inFlight counts the writes that await their answer, Events aside.
 	inFlight atomic.Int32
 }

@@ -14,35 +14,29 @@ import (
 	"k8s.io/client-go/tools/record"
 )
 
-// longestYield is how long each Normal Event waits for a pause in the other writes.
+// longestYield is how long each routine Event waits for a pause in the other writes.
 const longestYield = time.Second
 
 // A recorder takes an Event, and does not block.
-type recorder func(about *corev1.ObjectReference, eventType, reason, message string)
+type recorder func(about runtime.Object, eventType, reason, message string)
 
 // SendEvents has the Client send its Events in the background until ctx ends.
 //
-// Each type has a queue of its own. A full one drops what comes next, and the good
-// news of a few thousand projects must neither delay a Warning nor cost one.
+// Routine ones have a queue of their own. A full queue drops what comes next, and the good
+// news of a few thousand projects must not delay or cost the word of a failure or a restart.
 func (c *Client) SendEvents(ctx context.Context, config *rest.Config) error {
 	client, err := coreclient.NewForConfig(config)
 	if err != nil {
 		return fmt.Errorf("event client: %w", err)
 	}
-	queueTo := func(sink record.EventSink) record.EventRecorder {
+	queueTo := func(sink record.EventSink) recorder {
 		// By default an object that has had 25 Events gets one in five minutes, which would hide restarts.
 		broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{QPS: 0.1, LRUCacheSize: 512}))
 		broadcaster.StartRecordingToSink(sink)
-		return broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: c.manager})
+		return broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: c.manager}).Event
 	}
 	sink := &coreclient.EventSinkImpl{Interface: client.Events("")}
-	byType := map[string]record.EventRecorder{
-		corev1.EventTypeWarning: queueTo(sink),
-		corev1.EventTypeNormal:  queueTo(yieldingSink{EventSink: sink, writes: &c.inFlight}),
-	}
-	c.record = func(about *corev1.ObjectReference, eventType, reason, message string) {
-		byType[eventType].Event(about, eventType, reason, message)
-	}
+	c.urgent, c.routine = queueTo(sink), queueTo(yieldingSink{EventSink: sink, writes: &c.inFlight})
 	return nil
 }
 
@@ -62,7 +56,7 @@ func (s yieldingSink) Create(event *corev1.Event) (*corev1.Event, error) {
 // Overhear hands a previewing Client's Warnings to hear. Where a kind has no
 // place for a condition, they are the only word of trouble.
 func (c *Client) Overhear(hear func(reason, message string)) {
-	c.record = func(_ *corev1.ObjectReference, eventType, reason, message string) {
+	c.urgent = func(_ runtime.Object, eventType, reason, message string) {
 		if eventType == corev1.EventTypeWarning {
 			hear(reason, message)
 		}
@@ -71,15 +65,24 @@ func (c *Client) Overhear(hear func(reason, message string)) {
 
 // Event tells the people who look after obj. Warning chooses the Event's type.
 func (c *Client) Event(obj *unstructured.Unstructured, warning bool, reason, message string) {
-	if c.record == nil {
-		return
-	}
 	eventType := corev1.EventTypeNormal
 	if warning {
 		eventType = corev1.EventTypeWarning
 	}
+	c.urgent.record(obj, eventType, reason, message)
+}
+
+// routineEvent repeats what a condition says when nothing is wrong.
+func (c *Client) routineEvent(obj *unstructured.Unstructured, reason, message string) {
+	c.routine.record(obj, corev1.EventTypeNormal, reason, message)
+}
+
+func (r recorder) record(obj *unstructured.Unstructured, eventType, reason, message string) {
+	if r == nil {
+		return
+	}
 	// A bare reference, as the recorder may log what it is given.
-	c.record(&corev1.ObjectReference{
+	r(&corev1.ObjectReference{
 		APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
 	}, eventType, reason, clip(message))
 }

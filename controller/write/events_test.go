@@ -17,14 +17,16 @@ import (
 	"k8s.io/client-go/tools/record"
 )
 
-func TestAWarningDoesNotWaitBehindGoodNews(t *testing.T) {
+func TestAFailureOrARestartDoesNotWaitBehindGoodNews(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	warned := make(chan struct{}, 1)
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte("ApplyFailed")) {
-			warned <- struct{}{}
+	urgent := make(chan struct{}, 2)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte("Provisioned")) {
+			<-ctx.Done() // so whatever shares a queue with this Event is never sent
+			return
 		}
-		<-ctx.Done() // so whatever shares a queue with this Event is never sent
+		urgent <- struct{}{}
+		w.WriteHeader(http.StatusForbidden) // which is not retried
 	}))
 	defer server.Close()
 	defer cancel()
@@ -36,12 +38,15 @@ func TestAWarningDoesNotWaitBehindGoodNews(t *testing.T) {
 		"apiVersion": "knockon.dev/v1beta1", "kind": "ProjectDefinition", "metadata": map[string]any{"name": "atlas"},
 	}}
 
-	client.Event(project, false, "Provisioned", "in place")
+	client.routineEvent(project, "Provisioned", "in place")
 	client.Event(project, true, "ApplyFailed", "refused")
-	select {
-	case <-warned:
-	case <-ctx.Done():
-		t.Fatal("the Warning was not sent while an earlier Event went unanswered")
+	client.Event(project, false, "Restarted", "data changed")
+	for range 2 {
+		select {
+		case <-urgent:
+		case <-ctx.Done():
+			t.Fatal("an urgent Event was not sent while a routine one went unanswered")
+		}
 	}
 }
 

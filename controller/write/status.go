@@ -47,9 +47,12 @@ func (c *Client) SetStatus(ctx context.Context, w *watch.Watch, obj *unstructure
 	}
 	was, warning := ConditionOf(obj, Ready), ready.Status != metav1.ConditionTrue && !status.Expected
 	news := was.Reason != ready.Reason || warning && was.Message != clip(ready.Message)
-	// Where the status cannot hold a condition, an Event is the only way to tell of trouble.
-	if news && (wrote || warning && was.Type == "") {
-		c.Event(obj, warning, ready.Reason, ready.Message)
+	switch {
+	case news && warning && (wrote || was.Type == ""):
+		// Where the status cannot hold a condition, an Event is the only way to tell of trouble.
+		c.Event(obj, true, ready.Reason, ready.Message)
+	case news && wrote:
+		c.routineEvent(obj, ready.Reason, ready.Message)
 	}
 	return nil
 }
