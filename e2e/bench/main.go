@@ -66,7 +66,7 @@ func parseFlags() (config, error) {
 	var cfg config
 	sizes := flag.String("projects", "100,1000,10000", "numbers of projects; the targets are for 1000")
 	measures := flag.String("measures", strings.Join(allMeasures, ","), "what to measure")
-	operatorFlags := flag.String("operator-flags", "", "more flags for the operator, such as --workers=64")
+	operatorFlags := flag.String("operator-flags", "", "more flags for the operator, such as --groups=none; match --workers with -floor-workers")
 	flag.IntVar(&cfg.runs, "runs", 3, "runs to take each median from")
 	flag.IntVar(&cfg.largeRuns, "large-runs", 3, "the same above 1000 projects, where a run takes minutes")
 	flag.IntVar(&cfg.secrets, "secrets", referenceSecrets, "unrelated Secrets and ConfigMaps, half of each, for the secrets measure")
