@@ -3,7 +3,6 @@ package project
 import (
 	"context"
 	"fmt"
-	"maps"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,7 +11,6 @@ import (
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
 	"knockon.dev/knockon/internal/wellknown"
-	"knockon.dev/knockon/schema"
 )
 
 // A limitsOutcome is how far a pass got with the limits.
@@ -61,13 +59,11 @@ func applyLimit[T any](ctx context.Context, p *pass, w *watch.Watch, kind string
 	if desired.Object["spec"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(spec); err != nil {
 		return fmt.Errorf("building the %s: %w", kind, err)
 	}
-	if live != nil && schema.Content.Differs(live.Object, desired.Object) {
+	_, err = p.writer.Apply(ctx, w, live, write.Desired{
+		Object: desired, Exact: true,
 		// Else each project of a fan-out would have a second pass, to find nothing to do.
-		updated := &unstructured.Unstructured{Object: maps.Clone(live.Object)}
-		updated.Object["spec"] = desired.Object["spec"]
-		p.reader.Expect(w, updated)
-	}
-	_, err = p.writer.Apply(ctx, w, live, write.Desired{Object: desired, Exact: true})
+		Expect: func(updated *unstructured.Unstructured) { p.reader.Expect(w, updated) },
+	})
 	return err
 }
 

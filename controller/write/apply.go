@@ -26,6 +26,8 @@ type Desired struct {
 	DropLabels, DropAnnotations []string
 	// Disown picks owner references to remove. For Exact only.
 	Disown func(metav1.OwnerReference) bool
+	// Expect is told what an update will make of the object, before it is sent. For Exact only.
+	Expect func(*unstructured.Unstructured)
 
 	// Owner, if set, takes the object along when it is deleted.
 	Owner *Owner

@@ -21,6 +21,9 @@ func (c *Client) applyExact(ctx context.Context, w *watch.Watch, live *unstructu
 	if len(patch) == 0 {
 		return live, nil
 	}
+	if d.Expect != nil {
+		d.Expect(&unstructured.Unstructured{Object: merged(live.Object, patch)})
+	}
 	if metadata, _ := patch["metadata"].(map[string]any); metadata["ownerReferences"] != nil {
 		// The list is replaced whole, and others have entries in it.
 		return c.Patch(ctx, w, live, patch)
