@@ -130,10 +130,7 @@ func (*toucher) difference(s source, before, after string) string {
 // withoutStamps returns obj as if no stamp had ever been made, so that our own
 // patch never counts as a change. It copies only what it alters.
 func withoutStamps(obj map[string]any, extraKeys []string) map[string]any {
-	isStamp := func(key string, _ any) bool {
-		name, ours := strings.CutPrefix(key, wellknown.Prefix)
-		return key == wellknown.TriggeredByAnnotation || key == wellknown.TriggeredAtAnnotation || key == wellknown.RestartedAtAnnotation || ours && strings.Contains(name, "-record.") || slices.Contains(extraKeys, key)
-	}
+	isStamp := func(key string, _ any) bool { return wellknown.IsStamp(key) || slices.Contains(extraKeys, key) }
 	obj = without(obj, isStamp, "metadata", "annotations")
 	obj = without(obj, isStamp, "metadata", "labels")
 	obj = without(obj, isStamp, "spec", "template", "metadata", "annotations")

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
@@ -50,7 +51,7 @@ func (s *store) settle(namespace, name string) {
 		return
 	}
 	sh, version := s.shardOf(namespace, name), write.obj.GetResourceVersion()
-	if !olderThan(version, sh.LastStoreSyncResourceVersion()) || !s.spec.selects(write.obj) {
+	if !olderThan(version, sh.LastStoreSyncResourceVersion()) || !s.selector.Matches(labels.Set(write.obj.GetLabels())) {
 		return
 	}
 	if now := sh.get(namespace, name); now == nil || olderThan(version, now.GetResourceVersion()) {

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"knockon.dev/knockon/schema"
@@ -119,15 +118,6 @@ func (s Spec) fields(version string) []Field {
 		return nil
 	}
 	return s.Reads(version)
-}
-
-// selects reports whether obj has the labels without which the watch never sees it.
-func (s Spec) selects(obj *unstructured.Unstructured) bool {
-	if s.Labels == "" {
-		return true
-	}
-	selector, err := labels.Parse(s.Labels)
-	return err == nil && selector.Matches(labels.Set(obj.GetLabels()))
 }
 
 func (s Spec) fetches() bool {

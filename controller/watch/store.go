@@ -18,9 +18,11 @@ const labelIndex = "label"
 // A store holds one kind at one version: what the informers have delivered,
 // overlaid with our own writes that they have not delivered yet.
 type store struct {
-	spec   Spec
-	shards []*shard
-	bodies *bodies // nil unless the spec fetches
+	spec Spec
+	// selector is the spec's Labels, without which the informers never see an object.
+	selector labels.Selector
+	shards   []*shard
+	bodies   *bodies // nil unless the spec fetches
 	// announce routes a change to the dependents. It is nil where no informer runs.
 	announce func(before, after *unstructured.Unstructured)
 
@@ -43,7 +45,11 @@ func newStore(spec Spec, resource schema.Resource) *store {
 	if names == nil {
 		names = []string{""}
 	}
-	s := &store{spec: spec, written: map[string]map[string]ownWrite{}}
+	selector, err := labels.Parse(spec.Labels)
+	if err != nil {
+		selector = labels.Nothing() // the server refuses it too, which the watch reports
+	}
+	s := &store{spec: spec, selector: selector, written: map[string]map[string]ownWrite{}}
 	for _, namespace := range namespaces {
 		for _, name := range names {
 			s.shards = append(s.shards, &shard{namespace: namespace, name: name})

@@ -2,6 +2,8 @@
 // and its users mark objects. They live in clusters, so none may ever change.
 package wellknown
 
+import "strings"
+
 // Prefix begins each key of Knockon's own. Users may not set those through a definition.
 const Prefix = "knockon.dev/"
 
@@ -57,7 +59,15 @@ const (
 func ChildKindsAnnotation(install string) string { return Prefix + "child-kinds." + install }
 
 // RecordAnnotation holds what an install's touches or restarts last saw of an object's sources.
-func RecordAnnotation(action, install string) string { return Prefix + action + "-record." + install }
+func RecordAnnotation(action, install string) string { return Prefix + action + recordInfix + install }
+
+const recordInfix = "-record."
+
+// IsStamp reports whether a touch or a restart, by any install, sets the key.
+func IsStamp(key string) bool {
+	name, ours := strings.CutPrefix(key, Prefix)
+	return key == TriggeredByAnnotation || key == TriggeredAtAnnotation || key == RestartedAtAnnotation || ours && strings.Contains(name, recordInfix)
+}
 
 // DigestKeySecret names the Secret that holds an install's digest key.
 func DigestKeySecret(install string) string { return install + "-digest-key" }
