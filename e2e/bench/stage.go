@@ -70,7 +70,7 @@ func (s *stage) provisioned(ctx context.Context) error {
 func (s *stage) describe(ctx context.Context, project string) (string, error) {
 	var text strings.Builder
 	for _, kind := range []string{"Namespace", "ResourceQuota", "LimitRange", "RoleBinding"} {
-		objects, err := s.cluster.List(ctx, kind, "", projectLabel+"="+project)
+		objects, err := s.cluster.List(ctx, kind, "", harness.ProjectLabel+"="+project)
 		if err != nil {
 			return "", err
 		}

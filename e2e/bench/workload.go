@@ -18,7 +18,6 @@ const (
 	editsPerRun  = 3
 	firstPods    = 10 // the limit before any edit; each edit adds one
 	quotaName    = "shared"
-	projectLabel = "knockon.dev/project"
 	trialTimeout = time.Hour
 
 	// What the operator spares the server, the floor spares it too.
@@ -99,9 +98,9 @@ func children(project string, definition types.UID) []object {
 		binding("member", "edit"),
 	}
 	for _, o := range objects {
-		o.SetLabels(map[string]string{projectLabel: project})
+		o.SetLabels(map[string]string{harness.ProjectLabel: project})
 	}
-	namespace.SetLabels(map[string]string{projectLabel: project, "knockon.dev/quota": quotaName})
+	namespace.SetLabels(map[string]string{harness.ProjectLabel: project, "knockon.dev/quota": quotaName})
 	namespace.SetAnnotations(map[string]string{"knockon.dev/managed": fmt.Sprintf(`{"v":1,"project":%q}`, project)})
 	return objects
 }

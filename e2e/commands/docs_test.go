@@ -31,7 +31,7 @@ func blocks(t *testing.T, page string) map[string]string {
 func TestThePagesShowRealOutput(t *testing.T) {
 	d := newDesk(t)
 	page := blocks(t, "docs/commands.md")
-	dir := writeFiles(t, map[string]string{"edit.yaml": page["edit.yaml"]})
+	dir := harness.WriteFiles(t, map[string]string{"edit.yaml": page["edit.yaml"]})
 	session := func(command string) string {
 		cmd := d.Command("knockon", strings.Fields(command)[1:]...)
 		cmd.Dir = dir

@@ -4,8 +4,6 @@ package commands
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -106,18 +104,6 @@ func (d desk) freezeQuota(namespace string) {
 		Resources: []string{"resourcequotas"}, Operation: "UPDATE", KeyPrefix: namespace + "/",
 		Policy: "freeze", Message: "frozen for audit", // docs/commands.md shows both
 	})
-}
-
-// writeFiles returns a new folder with these files.
-func writeFiles(t *testing.T, files map[string]string) string {
-	t.Helper()
-	dir := t.TempDir()
-	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
 }
 
 func quota(name, spec string) string {

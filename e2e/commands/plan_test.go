@@ -95,7 +95,7 @@ func writesOf(requests harness.Requests) []string {
 type effects = map[string][]string
 
 func TestPlanForetellsWhatTheOperatorDoes(t *testing.T) {
-	config := writeFiles(t, map[string]string{
+	config := harness.WriteFiles(t, map[string]string{
 		"watches.yaml": "- {group: knockon.dev, kind: ProjectDefinition, selector: {matchLabels: {card: 'yes'}}, templates: card.yaml}\n",
 		"card.yaml":    "{apiVersion: v1, kind: ConfigMap, metadata: {name: card}, data: {project: '${metadata.name}'}}\n",
 	})

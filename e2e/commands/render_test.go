@@ -27,13 +27,13 @@ func TestRenderNeedsNoCluster(t *testing.T) {
 	d.expect(render(definition("atlas", ""), projects, "-f-"), 1, "platform/pull-secret does not exist", "add the dependency with -f")
 	d.expect(render(definition("atlas", ""), memcached, "-f-"), 1, "they are for cache.example.com/v1alpha1/Memcached")
 
-	clash := writeFiles(t, map[string]string{
+	clash := harness.WriteFiles(t, map[string]string{
 		"watches.yaml": "- {group: knockon.dev, kind: ProjectDefinition, templates: quota.yaml}",
 		"quota.yaml":   "{apiVersion: v1, kind: ResourceQuota, metadata: {name: default}}",
 	})
 	d.expect(render(definition("atlas", ""), "--config="+clash+"/watches.yaml", "-f-"), 1, "ResourceQuota atlas/default has a name that is taken")
 
-	folder := writeFiles(t, map[string]string{
+	folder := harness.WriteFiles(t, map[string]string{
 		"a.yaml":    "\ufeffapiVersion: cache.example.com/v1alpha1\r\nkind: Memcached\r\nmetadata: {name: a} # first\r\n",
 		"b.json":    `{"apiVersion": "cache.example.com/v1alpha1", "kind": "Memcached", "metadata": {"name": "b"}}`,
 		"notes.txt": "not YAML: [",

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"knockon.dev/knockon/e2e/harness"
 )
 
 // A node is the JSON that the command prints.
@@ -98,7 +100,7 @@ func TestWhyLeadsFromAQuotaToItsStuckProjects(t *testing.T) {
 }
 
 func TestWhyFollowsTriggersRestartsAndTemplates(t *testing.T) {
-	config := writeFiles(t, map[string]string{
+	config := harness.WriteFiles(t, map[string]string{
 		"watches.yaml": `
 - {group: b.example.com, kind: Backup, touch: true, dependsOn: [{kind: databases.a.example.com, name: "${spec.database}", fields: [spec.endpoint]}]}
 - group: a.example.com

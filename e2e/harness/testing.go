@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 )
 
-// projectLabel is on every namespace that the operator has made or adopted.
-const projectLabel = "knockon.dev/project"
+// ProjectLabel is on every namespace that the operator has made or adopted.
+const ProjectLabel = "knockon.dev/project"
 
 // sharedCluster starts the package's cluster on first use. Main sets it.
 var sharedCluster func() (*Cluster, error)
@@ -145,7 +145,7 @@ func (h *T) cleanUp(earlierNamespaces []Object) error {
 	for _, install := range h.installs {
 		errs = append(errs, install.Remove(h.ctx))
 	}
-	projects, err := h.Cluster.List(h.ctx, "Namespace", "", projectLabel)
+	projects, err := h.Cluster.List(h.ctx, "Namespace", "", ProjectLabel)
 	for _, project := range projects {
 		if !slices.ContainsFunc(earlierNamespaces, func(o Object) bool { return o.GetUID() == project.GetUID() }) {
 			errs = append(errs, h.remove(project))

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -106,12 +104,7 @@ func waitSubjects(h *harness.T, project, level string, names ...string) harness.
 // watchesFile writes a watches file, which may be indented with tabs, and returns its flag.
 func watchesFile(t *testing.T, format string, args ...any) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "watches.yaml")
-	content := strings.ReplaceAll(strings.TrimPrefix(fmt.Sprintf(format, args...), "\n"), "\t", "")
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return "--config=" + path
+	return harness.ConfigFlag(t, fmt.Sprintf(format, args...))
 }
 
 func changedSince(h *harness.T, before harness.Object) error {

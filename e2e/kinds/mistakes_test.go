@@ -17,7 +17,7 @@ func TestEachMistakeExitsTwoBeforeAnyWrite(t *testing.T) {
 	for i := 1; i < 12; i++ {
 		fmt.Fprintf(&aliases, "    a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
 	}
-	file := func(content string) string { return watchesFile(t, "%s", content) }
+	file := func(content string) string { return harness.ConfigFlag(t, content) }
 
 	for _, tc := range []struct {
 		name, flag string

@@ -3,8 +3,6 @@
 package restarts_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,10 +37,7 @@ func (s *site) start(flags ...string) *site {
 // config writes a watches file, in which $ns is the site's namespace, and returns the flag for it.
 func (s *site) config(text string) string {
 	s.t.Helper()
-	path := filepath.Join(s.t.TempDir(), "watches.yaml")
-	text = strings.NewReplacer("\t", "", "$ns", s.namespace).Replace(text)
-	s.Must(os.WriteFile(path, []byte(text), 0o600))
-	return "--config=" + path
+	return harness.ConfigFlag(s.t, strings.ReplaceAll(text, "$ns", s.namespace))
 }
 
 // scenarios holds subtests by name. Each gets an app of its own.

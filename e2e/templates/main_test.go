@@ -59,21 +59,7 @@ type files map[string]string
 // write puts the files in a new folder, and returns the path of the watches file.
 func (f files) write(t *testing.T) string {
 	t.Helper()
-	dir := t.TempDir()
-	for name, text := range f {
-		var flush strings.Builder
-		for line := range strings.Lines(text) {
-			flush.WriteString(strings.TrimLeft(line, "\t"))
-		}
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(strings.TrimPrefix(flush.String(), "\n")), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return filepath.Join(dir, "watches.yaml")
+	return filepath.Join(harness.WriteFiles(t, f), "watches.yaml")
 }
 
 // appTemplate is the config that gives every App the objects of one template.
