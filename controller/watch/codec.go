@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,12 +15,12 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// newDynamicClient is the usual one, but for its decoder. The stock one parses an event five
+// newDynamicClient is the usual one, but for its JSON. The stock decoder parses an event five
 // times, mostly to find out its type, and that is the largest cost that the operator adds to
 // a fan-out. A lean client also skips managedFields, which are half of a small object.
 func newDynamicClient(config *rest.Config, transport *http.Client, lean bool) (dynamic.Interface, error) {
 	config = dynamic.ConfigFor(config)
-	config.NegotiatedSerializer = withDirectDecoding(config.NegotiatedSerializer, lean)
+	config.NegotiatedSerializer = withDirectJSON(config.NegotiatedSerializer, lean)
 	client, err := rest.UnversionedRESTClientForConfigAndClient(config, transport)
 	if err != nil {
 		return nil, err
@@ -34,22 +35,32 @@ type negotiated struct {
 
 func (n negotiated) SupportedMediaTypes() []runtime.SerializerInfo { return n.mediaTypes }
 
-func withDirectDecoding(stock runtime.NegotiatedSerializer, lean bool) runtime.NegotiatedSerializer {
+func withDirectJSON(stock runtime.NegotiatedSerializer, lean bool) runtime.NegotiatedSerializer {
 	mediaTypes := slices.Clone(stock.SupportedMediaTypes())
 	for i, info := range mediaTypes {
 		if info.MediaType == runtime.ContentTypeJSON {
 			stream := *info.StreamSerializer
-			stream.Serializer = directJSON{stream.Serializer, lean}
+			stream.Serializer, stream.Framer = directJSON{stream.Serializer, lean}, directFramer{stream.Framer}
 			mediaTypes[i].Serializer, mediaTypes[i].StreamSerializer = directJSON{info.Serializer, lean}, &stream
 		}
 	}
 	return negotiated{NegotiatedSerializer: stock, mediaTypes: mediaTypes}
 }
 
-// directJSON decodes events, objects and lists, and leaves all else, errors too, to the stock serializer.
+// directJSON encodes objects, decodes events, objects and lists, and leaves all else, errors too, to the stock serializer.
 type directJSON struct {
 	runtime.Serializer
 	lean bool
+}
+
+// nilAsNull writes what apimachinery does.
+var nilAsNull = json.JoinOptions(lenient, json.FormatNilMapAsNull(true), json.FormatNilSliceAsNull(true))
+
+func (d directJSON) Encode(obj runtime.Object, w io.Writer) error {
+	if plain, ok := obj.(*unstructured.Unstructured); ok {
+		return json.MarshalWrite(w, plain.Object, nilAsNull)
+	}
+	return d.Serializer.Encode(obj, w)
 }
 
 func (d directJSON) Decode(data []byte, defaults *apischema.GroupVersionKind, into runtime.Object) (runtime.Object, *apischema.GroupVersionKind, error) {
