@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -32,10 +31,6 @@ const drainTime = 2 * time.Second
 // dialTimeout is client-go's own default.
 const dialTimeout = 30 * time.Second
 
-// gcPercent is half of Go's default. The heap is mostly caches that live long, so
-// the default would hold as much again in garbage, to save little CPU.
-const gcPercent = 50
-
 var namespaces = apischema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
 
 var errNothingToDo = errors.New("nothing to do: projects are off, and there is no --config, --trigger or --restarts")
@@ -52,7 +47,7 @@ func runCommand() *cobra.Command {
 func (c *config) run(stopping context.Context) error {
 	klog.SetLogger(c.log.WithName("client-go"))
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		paceGC(stopping)
 	}
 	// Watches and probes outlast the workers.
 	ctx, cancel := context.WithCancel(logr.NewContext(context.WithoutCancel(stopping), c.log))
