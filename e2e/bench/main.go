@@ -138,7 +138,7 @@ func run(ctx context.Context, cfg config) error {
 	return errors.Join(err, result.printTable(os.Stdout), result.save(cfg.outDir))
 }
 
-// plan alternates the floor and the operator, so that a drift in the machine's speed hits both.
+// plan alternates the floors and the operator, so that a drift in the machine's speed hits all.
 func (b *bench) plan() []trial {
 	var trials []trial
 	for _, size := range b.sizes {
@@ -147,8 +147,10 @@ func (b *bench) plan() []trial {
 			runs = b.largeRuns
 		}
 		for range runs {
-			if b.wants(measureProvision, measureEdit) {
-				trials = append(trials, trial{fmt.Sprintf("bare client, %d projects", size), size, b.runFloor})
+			for _, f := range b.floors(size) {
+				if b.wants(measureProvision) || b.wants(measureEdit) && f.edits != "" {
+					trials = append(trials, b.floorTrial(f, size))
+				}
 			}
 			if b.wants(measureProvision, measureEdit, measureDirect, measureRest, measureMemory) {
 				trials = append(trials, trial{fmt.Sprintf("Knockon, %d projects", size), size, b.runOperator})

@@ -55,7 +55,8 @@ func (r report) printTable(out io.Writer) error {
 		fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", row.Measure, row.Size, row.Result, verdict)
 	}
 	fmt.Fprintf(table, "\nRuns: %d (%d above 1000 projects), with %d edits in each. Times and memory are medians; counts are the highest seen.\n", r.Runs, r.LargeRuns, editsPerRun)
-	fmt.Fprintf(table, "The floor is a bare client with %d workers. Kubernetes %s, %s, %s.\n", r.FloorWorkers, r.Kubernetes, r.Go, r.Machine)
+	fmt.Fprintf(table, "The floor is a bare client with %d workers; a reporting one also writes each definition's status.\n", r.FloorWorkers)
+	fmt.Fprintf(table, "Kubernetes %s, %s, %s.\n", r.Kubernetes, r.Go, r.Machine)
 	return table.Flush()
 }
 

@@ -31,6 +31,20 @@ func TestRowsJudgeMediansAndTheWorstCount(t *testing.T) {
 	}
 }
 
+func TestProvisioningIsJudgedAgainstEachFloorThatOnlyCreates(t *testing.T) {
+	want := []row{
+		{"Provisioning", 1000, "8.000 s, 2.00x the floor's 4.000 s", 2, "at most 1.5x", new(false)},
+		{"Provisioning", 1000, "8.000 s, 1.25x the 16-worker floor's 6.400 s", 1.25, "at most 1.5x", new(true)},
+		{"Provisioning", 1000, "8.000 s, 1.00x the reporting floor's 8.000 s", 1, "", nil},
+	}
+	got := summarize(config{sizes: []int{1000}, measures: allMeasures}, samples{
+		provisionSeconds: {1000: {8}}, floorProvisionSeconds: {1000: {4}}, fewProvisionSeconds: {1000: {6.4}}, reportingProvisionSeconds: {1000: {8}},
+	})
+	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(1e-9, 0)); diff != "" {
+		t.Errorf("rows (-want +got):\n%s", diff)
+	}
+}
+
 func TestThePlotPutsEachMedianOnLogarithmicAxes(t *testing.T) {
 	var svg struct {
 		Lines []struct {

@@ -53,12 +53,16 @@ func summarize(cfg config, s samples) []row {
 	for _, size := range cfg.sizes {
 		judged := size == referenceProjects
 		if cfg.wants(measureEdit) {
-			t.ratio("Quota edit to the last ResourceQuota", size, editSeconds, floorEditSeconds, "floor", atMost(1.3, "x").onlyIf(judged))
+			for _, f := range cfg.floors(size) {
+				t.ratio("Quota edit to the last ResourceQuota", size, editSeconds, f.edits, f.name, atMost(1.3, "x").onlyIf(judged))
+			}
 			t.worst("Requests for it", size, editRequests, atMost(float64(size+20), "").onlyIf(judged))
 			t.worst("Reads among them", size, editReads, atMost(0, ""))
 		}
 		if cfg.wants(measureProvision) {
-			t.ratio("Provisioning", size, provisionSeconds, floorProvisionSeconds, "floor", atMost(1.5, "x").onlyIf(judged))
+			for _, f := range cfg.floors(size) {
+				t.ratio("Provisioning", size, provisionSeconds, f.provisions, f.name, atMost(1.5, "x").onlyIf(judged && !f.reports))
+			}
 		}
 		t.ratio("Edit to another project during a fan-out", size, directSeconds, directFanOutSeconds, "fan-out", under(0.2, "x").onlyIf(judged))
 		t.worst("Writes at rest", size, restWrites, atMost(0, ""))

@@ -6,18 +6,21 @@ import "slices"
 type series string
 
 const (
-	provisionSeconds      series = "provision_seconds"
-	floorProvisionSeconds series = "floor_provision_seconds"
-	editSeconds           series = "edit_seconds"
-	floorEditSeconds      series = "floor_edit_seconds"
-	editRequests          series = "edit_requests"
-	editReads             series = "edit_reads"
-	directSeconds         series = "direct_edit_seconds"
-	directFanOutSeconds   series = "direct_edit_fan_out_seconds"
-	restWrites            series = "rest_writes"
-	restartWrites         series = "restart_writes"
-	peakMiB               series = "peak_mib"
-	secretsPeakMiB        series = "secrets_peak_mib"
+	provisionSeconds          series = "provision_seconds"
+	floorProvisionSeconds     series = "floor_provision_seconds"
+	editSeconds               series = "edit_seconds"
+	floorEditSeconds          series = "floor_edit_seconds"
+	fewProvisionSeconds       series = "few_workers_floor_provision_seconds"
+	fewEditSeconds            series = "few_workers_floor_edit_seconds"
+	reportingProvisionSeconds series = "reporting_floor_provision_seconds"
+	editRequests              series = "edit_requests"
+	editReads                 series = "edit_reads"
+	directSeconds             series = "direct_edit_seconds"
+	directFanOutSeconds       series = "direct_edit_fan_out_seconds"
+	restWrites                series = "rest_writes"
+	restartWrites             series = "restart_writes"
+	peakMiB                   series = "peak_mib"
+	secretsPeakMiB            series = "secrets_peak_mib"
 )
 
 // samples holds every value that was measured, by series and size.

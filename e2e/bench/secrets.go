@@ -39,7 +39,7 @@ func (b *bench) runSecrets(ctx context.Context, cluster *harness.Cluster, size i
 	if err := cluster.CreateNamespace(ctx, secretsNamespace); err != nil {
 		return err
 	}
-	if err := b.inParallel(ctx, size, func(ctx context.Context, i int) error {
+	if err := inParallel(ctx, b.workers, size, func(ctx context.Context, i int) error {
 		b.progress.count(i, size)
 		return unrelated(i).create(ctx, cluster.Client)
 	}); err != nil {

@@ -37,7 +37,7 @@ func (b *bench) setStage(ctx context.Context, cluster *harness.Cluster, size int
 	if err := sharedQuota().create(ctx, cluster.Client); err != nil {
 		return nil, err
 	}
-	return s, s.inParallel(ctx, size, func(ctx context.Context, i int) error {
+	return s, inParallel(ctx, s.workers, size, func(ctx context.Context, i int) error {
 		s.progress.count(i, size)
 		d := definition(projectName(i), fields{"quotaName": quotaName})
 		err := d.create(ctx, cluster.Client)

@@ -105,10 +105,14 @@ func children(project string, definition types.UID) []object {
 	return objects
 }
 
-// inParallel calls do for 0 to n-1 on the bare client's number of workers.
-func (c config) inParallel(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+// readyStatus is what the operator reports of a definition that it has provisioned.
+const readyStatus = `{"status":{"observedGeneration":1,"conditions":[{"type":"Ready","status":"True","reason":"Provisioned",
+"message":"The namespace, its limits and its access are in place","observedGeneration":1,"lastTransitionTime":"2026-01-02T03:04:05Z"}]}}`
+
+// inParallel calls do for 0 to n-1.
+func inParallel(ctx context.Context, workers, n int, do func(ctx context.Context, i int) error) error {
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(c.workers)
+	group.SetLimit(workers)
 	for i := 0; i < n && groupCtx.Err() == nil; i++ {
 		group.Go(func() error { return do(groupCtx, i) })
 	}
