@@ -10,7 +10,6 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
-	"knockon.dev/knockon/internal/wellknown"
 )
 
 // applyAccess writes the Groups and bindings. Unless mayAdd, it only takes access away.
@@ -21,7 +20,7 @@ func (p *pass) applyAccess(ctx context.Context, mayAdd bool) error {
 	}
 	mayAdd = mayAdd && unseen == nil
 	if !p.ours {
-		bindings = slices.DeleteFunc(bindings, func(b *unstructured.Unstructured) bool { return labelOf(b, wellknown.ProjectLabel) != p.name })
+		bindings = slices.DeleteFunc(bindings, func(b *unstructured.Unstructured) bool { return !p.hasLabelled(b) })
 	}
 	// Before ours, which are the only evidence of who is being revoked.
 	errs := []error{unseen, p.applyExtraBindings(ctx, bindings, mayAdd)}

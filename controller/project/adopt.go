@@ -14,7 +14,7 @@ import (
 
 // consents reports whether an existing namespace or Group is marked for this project.
 func (p *pass) consents(obj *unstructured.Unstructured) bool {
-	return labelOf(obj, wellknown.ProjectLabel) == p.name ||
+	return p.hasLabelled(obj) ||
 		annotationOf(obj, wellknown.AdoptAnnotation) == p.name ||
 		slices.ContainsFunc(p.AdoptLabels, func(key string) bool { return labelOf(obj, key) == p.name }) ||
 		p.ownedByDefinition(obj)

@@ -10,7 +10,6 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
-	"knockon.dev/knockon/internal/wellknown"
 )
 
 // A limitsOutcome is how far a pass got with the limits.
@@ -59,11 +58,13 @@ func applyLimit[T any](ctx context.Context, p *pass, w *watch.Watch, kind string
 	if desired.Object["spec"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(spec); err != nil {
 		return fmt.Errorf("building the %s: %w", kind, err)
 	}
-	_, err = p.writer.Apply(ctx, w, live, write.Desired{
-		Object: desired, Exact: true,
+	exactly := write.Desired{Object: desired, Exact: true}
+	if p.hasLabelled(live) {
 		// Else each project of a fan-out would have a second pass, to find nothing to do.
-		Expect: func(updated *unstructured.Unstructured) { p.reader.Expect(w, updated) },
-	})
+		// An object that only now becomes ours needs one, for requireQuotaField.
+		exactly.Expect = func(updated *unstructured.Unstructured) { p.reader.Expect(w, updated) }
+	}
+	_, err = p.writer.Apply(ctx, w, live, exactly)
 	return err
 }
 
@@ -71,7 +72,7 @@ func applyLimit[T any](ctx context.Context, p *pass, w *watch.Watch, kind string
 // kind no longer has: it was renamed, not emptied.
 func (p *pass) requireQuotaField(live *unstructured.Unstructured, field string) error {
 	resource, err := p.quotas.Resource()
-	if err != nil || live == nil || p.spec.quotaName == "" || labelOf(live, wellknown.ProjectLabel) != p.name {
+	if err != nil || p.spec.quotaName == "" || !p.hasLabelled(live) {
 		return nil //nolint:nilerr // An unavailable quota kind matters only to those who read a quota, and they have failed before.
 	}
 	path := p.Layout.at(resource.Version)[inQuota+field].path

@@ -70,7 +70,7 @@ func (p *pass) applyExtraBindings(ctx context.Context, bindings []*unstructured.
 		leaving = p.leaving(bindings)
 	}
 	for _, live := range bindings {
-		if labelOf(live, wellknown.ProjectLabel) == p.name && p.extras.Made(p.extrasOwner(), live) {
+		if p.hasLabelled(live) && p.extras.Made(p.extrasOwner(), live) {
 			errs = append(errs, p.narrowExtraBinding(ctx, live, leaving))
 		}
 	}

@@ -55,7 +55,7 @@ func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd 
 }
 
 func (p *pass) mayWriteGroup(group *unstructured.Unstructured) bool {
-	return labelOf(group, wellknown.ProjectLabel) == p.name || p.ours && !p.listsGroup(group.GetName()) && p.consents(group)
+	return p.hasLabelled(group) || p.ours && !p.listsGroup(group.GetName()) && p.consents(group)
 }
 
 // listsGroup reports whether the definition names an existing group, which is bound and never written.

@@ -15,6 +15,11 @@ func (p *pass) child(apiVersion, kind, namespace, name string) *unstructured.Uns
 	return &unstructured.Unstructured{Object: map[string]any{"apiVersion": apiVersion, "kind": kind, "metadata": metadata}}
 }
 
+// hasLabelled reports whether obj exists and bears the project's label.
+func (p *pass) hasLabelled(obj *unstructured.Unstructured) bool {
+	return obj != nil && labelOf(obj, wellknown.ProjectLabel) == p.name
+}
+
 // named returns the object of that name, or nil.
 func named(objects []*unstructured.Unstructured, name string) *unstructured.Unstructured {
 	for _, obj := range objects {

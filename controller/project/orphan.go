@@ -6,8 +6,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"knockon.dev/knockon/internal/wellknown"
 )
 
 // witnessName is an empty RoleBinding for a project with Delete and no other binding; see orphaned.
@@ -25,7 +23,7 @@ func (p *pass) orphaned(ctx context.Context, definition *unstructured.Unstructur
 		if err != nil {
 			return false, err
 		}
-		if binding != nil && labelOf(binding, wellknown.ProjectLabel) == p.name && !p.ownedByDefinition(binding) {
+		if p.hasLabelled(binding) && !p.ownedByDefinition(binding) {
 			return true, nil
 		}
 	}

@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
+
+	"k8s.io/client-go/discovery"
 
 	"knockon.dev/knockon/e2e/harness"
 )
@@ -85,6 +88,19 @@ func (c crd) install(h *harness.T, versions ...version) {
 		  conversion: %s
 		  versions: [%s]`,
 		c.name(), c.group, scope, c.kind, c.plural, cmp.Or(c.conversion, "{strategy: None}"), strings.Join(entries, ", "))
+}
+
+// publishes fails until the OpenAPI schema of v1, which trails the CRD, has the property.
+func (c crd) publishes(t *testing.T, h *harness.T, property string) error {
+	client, err := discovery.NewDiscoveryClientForConfig(h.Cluster.Config)
+	if err != nil {
+		return err
+	}
+	page, err := client.RESTClient().Get().AbsPath("/openapi/v3/apis", c.group, "v1").DoRaw(t.Context())
+	if err == nil && !strings.Contains(string(page), strconv.Quote(property)) {
+		err = fmt.Errorf("the schema of %s has no %s", c, property)
+	}
+	return err
 }
 
 // object returns the schema of an object, given each property's name and schema.

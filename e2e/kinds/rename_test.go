@@ -59,6 +59,32 @@ func TestARenamedFieldOfADefinitionNeverReadsAsEmptied(t *testing.T) {
 	}
 }
 
+func TestAQuotaFieldRenamedWhileNoOperatorRanIsReported(t *testing.T) {
+	h := harness.New(t)
+	size := newClusterCRD(h, "Size")
+	size.install(h, version{spec: object("resourceQuota", anything)})
+	size.create(h, "small", `{resourceQuota: {hard: {pods: 5}}}`)
+	name := h.Name("atlas")
+	op := h.StartOperator("--groups=none", "--quota-gvk="+size.String())
+	h.Applyf(`{apiVersion: knockon.dev/v1beta1, kind: ProjectDefinition, metadata: {name: %s}, spec: {quota: {quotaName: small, overrides: {secrets: 3}}}}`, name)
+	h.WaitCondition(definitionKind, name, "Ready", "True", "Provisioned")
+
+	op.Kill()
+	size.install(h, version{spec: object("caps", anything)})
+	h.Eventually(func() error { return size.publishes(t, h, "caps") })
+	op.Start()
+	refused := h.WaitCondition(definitionKind, name, "Ready", "False", "KindUnavailable")
+	expectWords(t, refused.Condition("Ready").Message, "spec.resourceQuota.hard", "--field")
+	op.Settle()
+	h.WaitField("ResourceQuota", name+"/default", "spec.hard.pods", "5")
+
+	t.Log("and still is after the repair of a stripped label")
+	h.Patch("ResourceQuota", name+"/default", `metadata: {labels: null}`)
+	h.WaitField("ResourceQuota", name+"/default", `metadata.labels.knockon\.dev/project`, name)
+	op.Settle()
+	h.WaitCondition(definitionKind, name, "Ready", "False", "KindUnavailable")
+}
+
 func TestAFieldThatIsRemappedIsFollowedWhileRunning(t *testing.T) {
 	h := harness.New(t)
 	tenant := newClusterCRD(h, "Tenant").renaming(t, h, map[string]string{"v1alpha1": "admins", "v1": "owners"})
