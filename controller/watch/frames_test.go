@@ -11,8 +11,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	stockjson "k8s.io/apimachinery/pkg/runtime/serializer/json"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"pgregory.net/rapid"
 )
+
+// framerInUse is the one that the clients get.
+func framerInUse() runtime.Framer {
+	return withDirectJSON(dynamic.ConfigFor(&rest.Config{}).NegotiatedSerializer, true).SupportedMediaTypes()[0].StreamSerializer.Framer
+}
 
 // readFrames reads as client-go does, through a buffer of the given size, until an error.
 func readFrames(framer runtime.Framer, stream io.Reader, size int) (frames []string, err error) {
@@ -50,7 +57,7 @@ func TestAStreamIsCutAndEndsAsWithTheStockFramer(t *testing.T) {
 		}
 
 		want, wantErr := readFrames(stockjson.Framer, stream(), size)
-		got, err := readFrames(directFramer{}, stream(), size)
+		got, err := readFrames(framerInUse(), stream(), size)
 		if fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) || err != wantErr { //nolint:errorlint // As client-go compares.
 			t.Errorf("got %q and %#v, want %q and %#v", got, err, want, wantErr)
 		}
@@ -68,14 +75,28 @@ func TestAnEventDoesNotWaitForTheNext(t *testing.T) {
 		t.Error("read on, which blocks until something else happens in the cluster")
 		return 0, io.EOF
 	}))
-	if n, err := (directFramer{}).NewFrameReader(io.NopCloser(stream)).Read(make([]byte, 64)); n != len(event) || err != nil {
+	if n, err := framerInUse().NewFrameReader(io.NopCloser(stream)).Read(make([]byte, 64)); n != len(event) || err != nil {
 		t.Errorf("read %d bytes with the error %v, want %d", n, err, len(event))
 	}
 }
 
 func TestAStreamThatIsNotJSONFails(t *testing.T) {
-	frames, err := readFrames(directFramer{}, strings.NewReader(`{}<html>`), 64)
+	frames, err := readFrames(framerInUse(), strings.NewReader(`{}<html>`), 64)
 	if len(frames) != 1 || err == nil || !strings.Contains(err.Error(), "invalid character '<'") {
 		t.Errorf("got %q and the error %v, want one event and an error that names the character", frames, err)
+	}
+}
+
+func TestClosingTheFramesClosesTheStream(t *testing.T) {
+	stream, server := io.Pipe()
+	frames := framerInUse().NewFrameReader(stream)
+	if _, direct := frames.(*frameReader); !direct {
+		t.Fatalf("the clients read with a %T", frames)
+	}
+	if err := frames.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := server.Write([]byte("{}")); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("the server's next write gave %v, want a closed pipe", err)
 	}
 }

@@ -13,15 +13,11 @@ func WriteFiles(tb testing.TB, files map[string]string) string {
 	tb.Helper()
 	dir := tb.TempDir()
 	for name, text := range files {
-		var flush strings.Builder
-		for line := range strings.Lines(strings.TrimPrefix(text, "\n")) {
-			flush.WriteString(strings.TrimLeft(line, "\t"))
-		}
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 			tb.Fatal(err)
 		}
-		if err := os.WriteFile(path, []byte(flush.String()), 0o600); err != nil {
+		if err := os.WriteFile(path, []byte(dedent(strings.TrimPrefix(text, "\n"))), 0o600); err != nil {
 			tb.Fatal(err)
 		}
 	}
