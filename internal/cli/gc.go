@@ -12,7 +12,7 @@ const (
 	// hold as much again in garbage, to save little CPU.
 	leastGCPercent = 50
 	// A small one would be collected many times a second under load, to save a
-	// few MiB. So it may grow to smallHeap, though by no more than mostGCPercent.
+	// few MiB. So it may grow to about smallHeap, though by no more than mostGCPercent.
 	mostGCPercent = 200
 	smallHeap     = 30 << 20
 )
@@ -23,7 +23,7 @@ func gcPercent(live uint64) int {
 	return max(leastGCPercent, int(min(100*room/max(live, 1), mostGCPercent))) //nolint:gosec // At most mostGCPercent.
 }
 
-// paceGC sets GOGC now and after each collection, until ctx ends.
+// paceGC sets GOGC now and after collections, until ctx ends. Under load it may lag by one.
 func paceGC(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
