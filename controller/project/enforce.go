@@ -59,7 +59,7 @@ func applyLimit[T any](ctx context.Context, p *pass, w *watch.Watch, kind string
 		return fmt.Errorf("building the %s: %w", kind, err)
 	}
 	exactly := write.Desired{Object: desired, Exact: true}
-	if p.hasLabelled(live) {
+	if p.mayHaveWritten(live) {
 		// Else each project of a fan-out would have a second pass, to find nothing to do.
 		// An object that only now becomes ours needs one, for requireQuotaField.
 		exactly.Expect = func(updated *unstructured.Unstructured) { p.reader.Expect(w, updated) }
@@ -68,11 +68,16 @@ func applyLimit[T any](ctx context.Context, p *pass, w *watch.Watch, kind string
 	return err
 }
 
+// mayHaveWritten does not go by the label alone, which anybody can strip.
+func (p *pass) mayHaveWritten(limit *unstructured.Unstructured) bool {
+	return limit != nil && p.established || p.hasLabelled(limit)
+}
+
 // requireQuotaField keeps limits that we wrote from a field which the quota
 // kind no longer has: it was renamed, not emptied.
 func (p *pass) requireQuotaField(live *unstructured.Unstructured, field string) error {
 	resource, err := p.quotas.Resource()
-	if err != nil || p.spec.quotaName == "" || !p.hasLabelled(live) {
+	if err != nil || p.spec.quotaName == "" || !p.mayHaveWritten(live) {
 		return nil //nolint:nilerr // An unavailable quota kind matters only to those who read a quota, and they have failed before.
 	}
 	path := p.Layout.at(resource.Version)[inQuota+field].path

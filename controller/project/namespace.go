@@ -40,8 +40,9 @@ func (p *pass) readNamespace(ctx context.Context) error {
 		return err
 	}
 	p.namespace = namespace
+	p.established = p.record().Project == p.name
 	p.ours = !p.Protects(p.name) && namespace.GetDeletionTimestamp() == nil &&
-		(p.consents(namespace) || p.record().Project == p.name || p.ledger.heldNamespace(p.name) == namespace.GetUID())
+		(p.consents(namespace) || p.established || p.ledger.heldNamespace(p.name) == namespace.GetUID())
 	if p.ours {
 		p.ledger.holdNamespace(p.name, namespace.GetUID())
 	}

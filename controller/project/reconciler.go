@@ -50,6 +50,8 @@ type pass struct {
 	// namespace is nil while it does not exist; ours says that we may write in it.
 	namespace *unstructured.Unstructured
 	ours      bool
+	// established says that an earlier pass has recorded the project on the namespace.
+	established bool
 	// rendering is nil unless the templates rendered.
 	rendering *template.Rendering
 

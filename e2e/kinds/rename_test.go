@@ -59,30 +59,37 @@ func TestARenamedFieldOfADefinitionNeverReadsAsEmptied(t *testing.T) {
 	}
 }
 
-func TestAQuotaFieldRenamedWhileNoOperatorRanIsReported(t *testing.T) {
+func TestARenamedFieldOfAQuotaNeverReadsAsEmptied(t *testing.T) {
 	h := harness.New(t)
 	size := newClusterCRD(h, "Size")
 	size.install(h, version{spec: object("resourceQuota", anything)})
 	size.create(h, "small", `{resourceQuota: {hard: {pods: 5}}}`)
-	name := h.Name("atlas")
+	labelled, stripped := h.Name("labelled"), h.Name("stripped")
 	op := h.StartOperator("--groups=none", "--quota-gvk="+size.String())
-	h.Applyf(`{apiVersion: knockon.dev/v1beta1, kind: ProjectDefinition, metadata: {name: %s}, spec: {quota: {quotaName: small, overrides: {secrets: 3}}}}`, name)
-	h.WaitCondition(definitionKind, name, "Ready", "True", "Provisioned")
+	for _, name := range []string{labelled, stripped} {
+		h.Applyf(`{apiVersion: knockon.dev/v1beta1, kind: ProjectDefinition, metadata: {name: %s}, spec: {quota: {quotaName: small}}}`, name)
+		h.WaitCondition(definitionKind, name, "Ready", "True", "Provisioned")
+	}
 
 	op.Kill()
 	size.install(h, version{spec: object("caps", anything)})
 	h.Eventually(func() error { return size.publishes(t, h, "caps") })
+	h.Patch("ResourceQuota", stripped+"/default", `metadata: {labels: null}`)
 	op.Start()
-	refused := h.WaitCondition(definitionKind, name, "Ready", "False", "KindUnavailable")
-	expectWords(t, refused.Condition("Ready").Message, "spec.resourceQuota.hard", "--field")
-	op.Settle()
-	h.WaitField("ResourceQuota", name+"/default", "spec.hard.pods", "5")
+	for _, name := range []string{labelled, stripped} {
+		refused := h.WaitCondition(definitionKind, name, "Ready", "False", "KindUnavailable")
+		expectWords(t, refused.Condition("Ready").Message, "spec.resourceQuota.hard", "--field")
+		op.Settle()
+		h.WaitField("ResourceQuota", name+"/default", "spec.hard.pods", "5")
+	}
 
-	t.Log("and still is after the repair of a stripped label")
-	h.Patch("ResourceQuota", name+"/default", `metadata: {labels: null}`)
-	h.WaitField("ResourceQuota", name+"/default", `metadata.labels.knockon\.dev/project`, name)
-	op.Settle()
-	h.WaitCondition(definitionKind, name, "Ready", "False", "KindUnavailable")
+	t.Log("--field is the cure")
+	h.Patch(size.String(), "small", `spec: {caps: {hard: {pods: 6}}}`)
+	op.Restart("--groups=none", "--quota-gvk="+size.String(), "--field=quota.resourceQuota=spec.caps")
+	for _, name := range []string{labelled, stripped} {
+		h.WaitCondition(definitionKind, name, "Ready", "True", "Provisioned")
+		h.WaitField("ResourceQuota", name+"/default", "spec.hard.pods", "6")
+	}
 }
 
 func TestAFieldThatIsRemappedIsFollowedWhileRunning(t *testing.T) {
