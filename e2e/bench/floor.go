@@ -11,7 +11,7 @@ import (
 	"knockon.dev/knockon/e2e/harness"
 )
 
-// fewWorkers is what the bare client had when the targets were set.
+// fewWorkers is the size of the bare client for which the targets are set.
 const fewWorkers = 16
 
 // A floor writes the operator's objects with a bare client, which decides nothing and watches
