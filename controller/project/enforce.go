@@ -70,7 +70,7 @@ func applyLimit[T any](ctx context.Context, p *pass, w *watch.Watch, kind string
 
 // mayHaveWritten does not go by the label alone, which anybody can strip.
 func (p *pass) mayHaveWritten(limit *unstructured.Unstructured) bool {
-	return limit != nil && p.established || p.hasLabelled(limit)
+	return limit != nil && p.established() || p.hasLabelled(limit)
 }
 
 // requireQuotaField keeps limits that we wrote from a field which the quota

@@ -33,6 +33,9 @@ func (p *pass) record() namespaceRecord {
 	return record
 }
 
+// established reports whether an earlier pass has recorded the project on the namespace.
+func (p *pass) established() bool { return p.previous.Project == p.name }
+
 // readNamespace finds the namespace, and whether it is ours.
 func (p *pass) readNamespace(ctx context.Context) error {
 	namespace, err := p.reader.Get(ctx, p.namespaces, "", p.name, childFields...)
@@ -40,9 +43,9 @@ func (p *pass) readNamespace(ctx context.Context) error {
 		return err
 	}
 	p.namespace = namespace
-	p.established = p.record().Project == p.name
+	p.previous = p.record()
 	p.ours = !p.Protects(p.name) && namespace.GetDeletionTimestamp() == nil &&
-		(p.consents(namespace) || p.established || p.ledger.heldNamespace(p.name) == namespace.GetUID())
+		(p.consents(namespace) || p.established() || p.ledger.heldNamespace(p.name) == namespace.GetUID())
 	if p.ours {
 		p.ledger.holdNamespace(p.name, namespace.GetUID())
 	}
@@ -108,10 +111,9 @@ func (p *pass) applyNamespace(ctx context.Context) error {
 	desired.SetLabels(labels)
 	desired.SetAnnotations(annotations)
 
-	previous := p.record()
 	namespace, err := p.writer.Apply(ctx, p.namespaces, p.namespace, write.Desired{
 		Object: desired, Exact: true, Disown: p.namesDefinition,
-		DropLabels: append(previous.Labels, wellknown.QuotaLabel), DropAnnotations: previous.Annotations,
+		DropLabels: append(p.previous.Labels, wellknown.QuotaLabel), DropAnnotations: p.previous.Annotations,
 	})
 	if err != nil {
 		return err

@@ -50,8 +50,8 @@ type pass struct {
 	// namespace is nil while it does not exist; ours says that we may write in it.
 	namespace *unstructured.Unstructured
 	ours      bool
-	// established says that an earlier pass has recorded the project on the namespace.
-	established bool
+	// previous is the namespace's record as the pass found it.
+	previous namespaceRecord
 	// rendering is nil unless the templates rendered.
 	rendering *template.Rendering
 
