@@ -16,7 +16,7 @@ func lockCache(name string) (dir string, unlock func(), err error) {
 		return "", nil, err
 	}
 	dir = filepath.Join(base, "knockon", name)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return "", nil, err
 	}
 	lock, err := os.Create(dir + ".lock")
@@ -25,6 +25,10 @@ func lockCache(name string) (dir string, unlock func(), err error) {
 	}
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", nil, errors.Join(fmt.Errorf("lock %s: %w", dir, err), lock.Close())
+	}
+	// Only under the lock, whose holder may have just cleared the folder.
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", nil, errors.Join(err, lock.Close())
 	}
 	return dir, func() { _ = lock.Close() }, nil
 }
