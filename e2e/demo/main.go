@@ -43,7 +43,7 @@ type demo struct {
 func (d *demo) run(ctx context.Context) (err error) {
 	d.heading("Start a throwaway Kubernetes control plane, and Knockon on it")
 	logf := func(format string, args ...any) { fmt.Fprintf(d.out, format+"\n", args...) }
-	if d.cluster, err = harness.Start(ctx, harness.Options{Logf: logf}); err != nil {
+	if d.cluster, err = harness.Start(ctx, harness.Options{Logf: logf, StockControllerManager: true}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.cluster.Stop()) }()

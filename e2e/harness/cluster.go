@@ -23,6 +23,9 @@ type logFunc = func(format string, args ...any)
 type Options struct {
 	// APIServerFlags are added to those of a local kube-apiserver.
 	APIServerFlags []string
+	// StockControllerManager leaves a local kube-controller-manager at its default rate limit,
+	// 20 requests a second for each controller. Otherwise it gets a hundred times that.
+	StockControllerManager bool
 	// Kind creates a kind cluster, which is otherwise the last resort.
 	Kind bool
 	// Logf is told of slow steps, such as a download. The default prints to stderr.

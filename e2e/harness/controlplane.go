@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -27,6 +26,9 @@ type controlPlane struct {
 	peerURL    string
 	apiAddress string
 	apiFlags   []string
+
+	managerKubeconfig string // points at the front that hides OpenShift's Groups
+	stockRate         bool   // whether kube-controller-manager keeps its default rate limit
 
 	etcd, apiServer, controllerManager *Process
 }
@@ -53,6 +55,7 @@ func (c *Cluster) startLocal(ctx context.Context, opts Options) error {
 		peerURL:    "http://" + addresses[1],
 		apiAddress: addresses[2],
 		apiFlags:   opts.APIServerFlags,
+		stockRate:  opts.StockControllerManager,
 	}
 	if err := cp.writeFiles(); err != nil {
 		return err
@@ -66,6 +69,11 @@ func (c *Cluster) startLocal(ctx context.Context, opts Options) error {
 	if err := cp.startAPIServer(ctx); err != nil {
 		return err
 	}
+	stopFront, err := cp.startGroupFront()
+	if err != nil {
+		return err
+	}
+	c.onStop = append(c.onStop, stopFront)
 	return cp.startControllerManager(ctx)
 }
 
@@ -166,36 +174,6 @@ func (cp *controlPlane) startAPIServer(ctx context.Context) error {
 	}
 }
 
-func (cp *controlPlane) startControllerManager(ctx context.Context) (err error) {
-	cp.controllerManager, err = cp.launch("kube-controller-manager",
-		"--kubeconfig="+cp.admin.Kubeconfig,
-		"--controllers=namespace,garbagecollector,resourcequota,serviceaccount,clusterrole-aggregation,"+
-			"deployment,replicaset,statefulset,daemonset",
-		"--leader-elect=false",
-		"--secure-port=0",
-		"--kube-api-qps=2000",
-		"--kube-api-burst=4000",
-	)
-	if err != nil {
-		return err
-	}
-	// It works once it replaces a default ServiceAccount and has filled the admin role.
-	const probe = "kube-public/default"
-	if err := ignoreNotFound(cp.admin.Delete(ctx, "ServiceAccount", probe)); err != nil {
-		return err
-	}
-	return cp.controllerManager.await(ctx, startTimeout, func() error {
-		if _, err := cp.admin.Get(ctx, "ServiceAccount", probe); err != nil {
-			return err
-		}
-		role, err := cp.admin.Get(ctx, "ClusterRole", "admin")
-		if err == nil && !strings.Contains(role.Field("rules[*].resources[*]"), "resourcequotas") {
-			return errors.New("the admin role is not aggregated yet")
-		}
-		return err
-	})
-}
-
 // kill skips graceful shutdown: the data is thrown away, and open watches would delay it.
 func (cp *controlPlane) kill() error {
 	for _, p := range []*Process{cp.controllerManager, cp.apiServer, cp.etcd} {
@@ -213,16 +191,6 @@ func (c *Cluster) RestartAPIServer(ctx context.Context) error {
 	}
 	c.local.apiServer.Kill()
 	return c.local.startAPIServer(ctx)
-}
-
-// RestartControllerManager replaces kube-controller-manager, whose garbage collector then
-// knows every installed kind. On an existing cluster it does nothing, and that takes longer.
-func (c *Cluster) RestartControllerManager(ctx context.Context) error {
-	if !c.Local() {
-		return nil
-	}
-	c.local.controllerManager.Kill()
-	return c.local.startControllerManager(ctx)
 }
 
 // CompactEtcd drops all history from etcd. The API server's watch cache keeps some of its

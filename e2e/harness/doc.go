@@ -61,7 +61,9 @@
 // Namespace deletion, garbage collection, quota admission, RBAC and rollouts are real.
 // There are no nodes: Pods stay Pending until [T.RunKubelet] or [T.MarkPodsReady] says
 // otherwise, and DaemonSets get none. The garbage collector looks for new kinds every 30
-// seconds; [T.RestartControllerManager] makes it look now.
+// seconds; [T.RestartControllerManager] makes it look now. Like OpenShift's, it ignores the
+// Groups of [T.InstallOpenShiftGroups], except on an existing cluster. The controller manager
+// is far faster than a stock one; see [T.UseStockControllerManager] and [T.PauseControllerManager].
 //
 // # Settings
 //

@@ -113,12 +113,6 @@ func (h *T) RestartAPIServer() {
 	h.Must(h.Cluster.RestartAPIServer(h.ctx))
 }
 
-// RestartControllerManager is [Cluster.RestartControllerManager].
-func (h *T) RestartControllerManager() {
-	h.tb.Helper()
-	h.Must(h.Cluster.RestartControllerManager(h.ctx))
-}
-
 // CompactEtcd is [Cluster.CompactEtcd].
 func (h *T) CompactEtcd() {
 	h.tb.Helper()
