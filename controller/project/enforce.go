@@ -33,6 +33,9 @@ func (p *pass) applyLimits(ctx context.Context) limitsOutcome {
 		if quota = p.parsed.of(obj); quota.invalid != nil {
 			return limitsOutcome{edition: quota.edition, err: quota.invalid}
 		}
+		if err := quota.validateOverrides(p.Layout.decoder(p.definition), p.spec.overrides); err != nil {
+			return limitsOutcome{edition: quota.edition, err: err}
+		}
 	}
 	want := quota.withOverrides(p.spec.overrides)
 	return limitsOutcome{edition: quota.edition, err: controller.Gravest(

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -59,6 +60,7 @@ func readLimits(d *decoder, prefix string) limits {
 	d.into(prefix+"resourceQuota.scopeSelector", &quota.ScopeSelector)
 	if len(d.set) > found {
 		l.Quota = &quota
+		quota.validate(d, prefix+"resourceQuota.")
 	}
 
 	found = len(d.set)
@@ -69,15 +71,16 @@ func readLimits(d *decoder, prefix string) limits {
 		l.Range = &rangeLimits{Limits: []rangeItem[quantities]{}}
 	}
 	for i, item := range written {
-		l.Range.Limits = append(l.Range.Limits, readRangeItem(d, fmt.Sprintf("%s[%d].", d.path(prefix+"limitRange.limits"), i), item))
+		path := fmt.Sprintf("%s[%d].", d.path(prefix+"limitRange.limits"), i)
+		if slices.ContainsFunc(l.Range.Limits, func(earlier rangeItem[quantities]) bool { return earlier.Type == item.Type }) {
+			d.fault(path+"type", "repeats %q; merge the two entries", item.Type)
+		}
+		l.Range.Limits = append(l.Range.Limits, readRangeItem(d, path, item))
 	}
 	return l
 }
 
 func readRangeItem(d *decoder, path string, written rangeItem[map[string]any]) rangeItem[quantities] {
-	if written.Type == "" {
-		d.fault(path+"type", "is missing; give Container, Pod or PersistentVolumeClaim")
-	}
 	item := rangeItem[quantities]{
 		Type:                 written.Type,
 		Max:                  readQuantities(d, path+"max", written.Max),
@@ -86,11 +89,13 @@ func readRangeItem(d *decoder, path string, written rangeItem[map[string]any]) r
 		DefaultRequest:       readQuantities(d, path+"defaultRequest", written.DefaultRequest),
 		MaxLimitRequestRatio: readQuantities(d, path+"maxLimitRequestRatio", written.MaxLimitRequestRatio),
 	}
+	validateRangeNames(d, path, item)
 	if item.Type == "Container" {
 		// The server's own defaulting.
 		item.Default = item.Default.over(item.Max)
 		item.DefaultRequest = item.DefaultRequest.over(item.Default).over(item.Min)
 	}
+	validateRangeValues(d, path, item)
 	return item
 }
 
@@ -98,12 +103,13 @@ func readQuantities(d *decoder, path string, written map[string]any) quantities 
 	result := make(quantities, len(written))
 	for name, value := range written {
 		if len(validation.IsQualifiedName(name)) > 0 {
-			d.fault(fmt.Sprintf("%s[%q]", path, name), "is not the name of a resource, such as pods, requests.cpu or count/jobs.batch")
+			d.fault(keyPath(path, name), "is not the name of a resource, such as pods, requests.cpu or count/jobs.batch")
+			continue
 		}
 		text := strings.TrimSpace(fmt.Sprint(value))
 		quantity, err := parseQuantity(text)
 		if err != nil || quantity.Sign() < 0 {
-			d.fault(fmt.Sprintf("%s[%q]", path, name), "must be a quantity of zero or more, such as 20, 500m or 1.5Gi, not %q", text)
+			d.fault(keyPath(path, name), "must be a quantity of zero or more, such as 20, 500m or 1.5Gi, not %q", text)
 			continue
 		}
 		quantity.RoundUp(resource.Milli)

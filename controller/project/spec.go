@@ -86,12 +86,6 @@ func (l *Layout) readDefinition(definition *unstructured.Unstructured) spec {
 func (s *spec) readNamespaceMetadata(d *decoder) {
 	const labels, annotations = inDefinition + "namespaceLabels", inDefinition + "namespaceAnnotations"
 	s.labels, s.annotations = d.textMap(labels), d.textMap(annotations)
-	for _, fault := range slices.Concat(
-		metavalidation.ValidateLabels(s.labels, field.NewPath(d.path(labels))),
-		apivalidation.ValidateAnnotations(s.annotations, field.NewPath(d.path(annotations))),
-	) {
-		d.faults = append(d.faults, fault.Error())
-	}
 	for name, keys := range map[string]map[string]string{labels: s.labels, annotations: s.annotations} {
 		for key := range keys {
 			if strings.HasPrefix(key, wellknown.Prefix) || key == "kubernetes.io/metadata.name" {
@@ -104,6 +98,25 @@ func (s *spec) readNamespaceMetadata(d *decoder) {
 			s.annotations[key] = value
 		}
 	}
+	if name, set := s.annotations[wellknown.DescriptionAnnotation]; set {
+		s.annotations[wellknown.DescriptionAnnotation] = displayName(name)
+	}
+	for _, fault := range slices.Concat(
+		metavalidation.ValidateLabels(s.labels, field.NewPath(d.path(labels))),
+		apivalidation.ValidateAnnotations(s.annotations, field.NewPath(d.path(annotations))),
+	) {
+		d.faults = append(d.faults, fault.Error())
+	}
+	validatePodSecurity(d, d.path(labels), s.labels)
+}
+
+// displayName puts text on one line. OpenShift rejects every update of a Project whose
+// display name holds a line feed or a tab. Other text keeps its spaces.
+func displayName(text string) string {
+	if !strings.ContainsAny(text, "\n\r\t") {
+		return text
+	}
+	return strings.Join(strings.Fields(text), " ")
 }
 
 func (s *spec) readLevels(d *decoder) {
@@ -126,6 +139,8 @@ func (s *spec) readQuota(d *decoder) {
 	d.section(inline)
 	s.quotaName, s.inline = d.text(name), readLimits(d, inlineQuota)
 	s.overrides = readQuantities(d, d.path(overrides), d.object(overrides))
+	validateHard(d, d.path(overrides), s.overrides)
+	s.inline.Quota.validateScoped(d, d.path(overrides), s.overrides)
 	for _, fault := range validation.IsValidLabelValue(s.quotaName) {
 		d.fault(d.path(name), "cannot name a quota: %s", fault)
 	}

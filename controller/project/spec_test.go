@@ -99,3 +99,19 @@ func TestAMistakeInAListRevokesNobodyWhoIsMeant(t *testing.T) {
 		})
 	}
 }
+
+func TestTheDisplayNameIsOneLine(t *testing.T) {
+	for fields, want := range map[string]string{
+		`description: "Maps\n"`:                    "Maps",
+		`description: "Maps and\r\n  charts\n\n"`:  "Maps and charts",
+		`description: "Maps\tcharts"`:              "Maps charts",
+		`description: "Maps\rcharts"`:              "Maps charts",
+		`description: " Maps,  as they were sent"`: " Maps,  as they were sent",
+
+		`namespaceAnnotations: {openshift.io/display-name: "Maps\n"}`: "Maps",
+	} {
+		if got := specOf(t, fields).annotations["openshift.io/display-name"]; got != want {
+			t.Errorf("%s gives the display name %q, want %q", fields, got, want)
+		}
+	}
+}
