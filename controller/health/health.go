@@ -3,12 +3,15 @@ package health
 
 import (
 	"fmt"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"knockon.dev/knockon/controller/write"
 )
+
+const argoRollout = "Rollout.argoproj.io"
 
 // Awaited says what obj is still waiting for, or "" if it is healthy. An object
 // that reports nothing, as a ConfigMap does, is healthy by existing. The text
@@ -19,8 +22,9 @@ func Awaited(obj *unstructured.Unstructured) string {
 		return "it is being deleted"
 	}
 	kind := obj.GroupVersionKind().GroupKind().String()
-	observed, reported, _ := unstructured.NestedInt64(obj.Object, "status", "observedGeneration")
-	if (reported || obj.GroupVersionKind().Group == "apps") && observed < obj.GetGeneration() {
+	observed, reported := ObservedGeneration(obj)
+	willReport := obj.GroupVersionKind().Group == "apps" || kind == argoRollout && obj.Object["status"] == nil
+	if (reported || willReport) && observed < obj.GetGeneration() {
 		return "its controller has not seen the latest change"
 	}
 
@@ -41,6 +45,14 @@ func Awaited(obj *unstructured.Unstructured) string {
 			updated = "currentNumberScheduled"
 		}
 		return o.rollout(o.count("status", "desiredNumberScheduled"), updated, "numberAvailable", updated)
+	case argoRollout:
+		// It is Available all through an update. Completed says that the new pods are promoted, and
+		// Healthy, which is absent until it first holds, that all are available.
+		for _, conditionType := range []string{"Completed", "Healthy"} {
+			if write.ConditionOf(obj, conditionType).Type != "" && Lacks(obj, conditionType) != "" {
+				return Lacks(obj, conditionType)
+			}
+		}
 	case "Job.batch":
 		if Lacks(obj, "Failed") == "" {
 			return "it has failed"
@@ -67,6 +79,15 @@ func Awaited(obj *unstructured.Unstructured) string {
 		}
 	}
 	return ""
+}
+
+// ObservedGeneration reads status.observedGeneration, which Argo Rollouts writes as a string.
+func ObservedGeneration(obj *unstructured.Unstructured) (generation int64, reported bool) {
+	if generation, reported, _ = unstructured.NestedInt64(obj.Object, "status", "observedGeneration"); reported {
+		return generation, true
+	}
+	generation, err := strconv.ParseInt(object{obj}.text("status", "observedGeneration"), 10, 64)
+	return generation, err == nil
 }
 
 // Lacks says why obj's condition does not hold for its current generation, or "" if it does.

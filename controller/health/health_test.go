@@ -15,6 +15,7 @@ func TestAwaited(t *testing.T) {
 		job         = "apiVersion: batch/v1, kind: Job, "
 		pod         = "apiVersion: v1, kind: Pod, "
 		custom      = "apiVersion: example.com/v1, kind: Database, metadata: {generation: 2}, "
+		rollout     = "apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {generation: 2}, "
 		unseen      = "its controller has not seen the latest change"
 	)
 	for _, c := range []struct{ name, object, want string }{
@@ -41,6 +42,17 @@ func TestAwaited(t *testing.T) {
 		{"a DaemonSet with no nodes is healthy", daemonSet + "status: {desiredNumberScheduled: 0}", ""},
 		{"a DaemonSet waits for every node",
 			daemonSet + "status: {desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 1}", "1 of 2 pods are available"},
+
+		{"a new Argo Rollout waits for its controller", rollout + "spec: {}", unseen},
+		{"its observed generation is a string", rollout + `status: {observedGeneration: "1", conditions: [{type: Healthy, status: "True"}]}`, unseen},
+		{"it is available before it is promoted",
+			rollout + `status: {observedGeneration: "2", conditions: [{type: Available, status: "True"}, {type: Completed, status: "False"}]}`, "its condition Completed is not True"},
+		{"and promoted before it is healthy",
+			rollout + `status: {observedGeneration: "2", conditions: [{type: Completed, status: "True"}, {type: Healthy, status: "False"}]}`, "its condition Healthy is not True"},
+		{"its first pods are promoted before they are available",
+			rollout + `status: {observedGeneration: "2", conditions: [{type: Completed, status: "True"}, {type: Available, status: "False"}]}`, "its condition Available is not True"},
+		{"a finished Argo Rollout is healthy",
+			rollout + `status: {observedGeneration: "2", conditions: [{type: Completed, status: "True"}, {type: Healthy, status: "True"}]}`, ""},
 
 		{"a Job waits for its end", job + "status: {active: 1}", "it has no condition Complete yet"},
 		{"a complete Job is healthy", job + `status: {conditions: [{type: Complete, status: "True"}]}`, ""},
