@@ -74,7 +74,11 @@ func (c *Client) Create(ctx context.Context, w *watch.Watch, obj *unstructured.U
 // Patch sends a merge patch that applies only to the very state of live that it was decided on.
 func (c *Client) Patch(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, patch map[string]any, subresource ...string) (*unstructured.Unstructured, error) {
 	child(patch, "metadata")["resourceVersion"] = live.GetResourceVersion()
-	return c.merge(ctx, w, live, patch, subresource...)
+	written, err := c.merge(ctx, w, live, patch, subresource...)
+	if refused, ok := errors.AsType[*refusal](err); ok && w.Spec().Kind.IsSecret() {
+		refused.discreet = true // admission sees the whole Secret, and may quote it
+	}
+	return written, err
 }
 
 // merge sends a merge patch that applies to live, and to no successor of the same name.
