@@ -19,6 +19,8 @@ var controlPlanePrograms = []string{"kube-apiserver", "kube-controller-manager",
 // errNoControlPlane means that Kubernetes publishes no servers for this platform.
 var errNoControlPlane = errors.New("there are no control-plane binaries for " + runtime.GOOS)
 
+var errNoConda = errors.New("none of micromamba, mamba and conda is on PATH")
+
 // programs maps a program's name to its path.
 type programs map[string]string
 
@@ -87,14 +89,18 @@ func lookUp(ctx context.Context, dir string) (programs, error) {
 }
 
 func installFromConda(ctx context.Context, prefix, version string) error {
+	return condaCreate(ctx, prefix, "kubernetes-server="+version, "kubernetes-client="+version)
+}
+
+func condaCreate(ctx context.Context, prefix string, packages ...string) error {
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
 		if conda, err := exec.LookPath(name); err == nil {
-			_, err := output(exec.CommandContext(ctx, conda, "create", "--yes", "--quiet", "--prefix", prefix,
-				"--override-channels", "--channel", "conda-forge", "kubernetes-server="+version, "kubernetes-client="+version))
+			args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+			_, err := output(exec.CommandContext(ctx, conda, append(args, packages...)...))
 			return err
 		}
 	}
-	return errors.New("none of micromamba, mamba and conda is on PATH")
+	return errNoConda
 }
 
 // findEtcd does not look on PATH: distributions ship versions too old for streaming lists.
