@@ -39,26 +39,37 @@ type wish struct {
 // annotatedSources finds the sources that workloads ask for themselves.
 type annotatedSources struct {
 	configMaps, secrets *watch.Watch
-	reloader            bool
+	// reloader is --reloader-annotations, and all is --restart-all.
+	reloader, all bool
 }
 
-func openAnnotatedSources(engine *controller.Engine, reloader bool) *annotatedSources {
+func openAnnotatedSources(engine *controller.Engine, options Options) *annotatedSources {
 	open := func(kind string) *watch.Watch {
 		return engine.Watches.Open(watch.Spec{Kind: schema.MustParseKind(kind), Namespaces: engine.Namespaces, Content: watch.Digests})
 	}
-	return &annotatedSources{configMaps: open("ConfigMap"), secrets: open("Secret"), reloader: reloader}
+	return &annotatedSources{configMaps: open("ConfigMap"), secrets: open("Secret"), reloader: options.Reloader, all: options.RestartAll}
 }
 
 func (a *annotatedSources) gather(ctx context.Context, reader *mapping.Reader, workload *unstructured.Unstructured, g *gathering) {
 	var wishes []wish
-	wishes, g.mistake = ownWishes(workload)
+	autoByDefault := a.all && strings.TrimSpace(workload.GetAnnotations()[wellknown.RestartAnnotation]) == ""
+	// Where Reloader's annotations count, the default is Reloader's, so that its opt-outs and exclusions hold.
+	wishes, g.mistake = ownWishes(workload, autoByDefault && !a.reloader)
 	if a.reloader {
-		more, mistake := reloaderWishes(workload)
-		wishes, g.mistake = append(wishes, more...), cmp.Or(g.mistake, mistake)
+		more, mistake := reloaderWishes(workload, autoByDefault)
+		wishes, g.mistake = append(wishes, more...), cmp.Or(g.mistake, mistake, unsupportedAnnotations(workload))
 	}
 	for _, w := range wishes {
 		g.add(a.read(ctx, reader, workload.GetNamespace(), w))
 	}
+}
+
+// asksForUsed reports whether a workload asks to follow what its pods use, be that nothing.
+func (a *annotatedSources) asksForUsed(workload *unstructured.Unstructured) bool {
+	annotations := workload.GetAnnotations()
+	set := func(key string) bool { return isTrue(annotations[key]) }
+	return annotations[wellknown.RestartAnnotation] != "" ||
+		a.reloader && slices.ContainsFunc([]string{reloaderAuto, "configmap." + reloaderAuto, "secret." + reloaderAuto, reloaderSearch}, set)
 }
 
 func (a *annotatedSources) read(ctx context.Context, reader *mapping.Reader, namespace string, w wish) ([]source, error) {
@@ -88,11 +99,11 @@ func (a *annotatedSources) read(ctx context.Context, reader *mapping.Reader, nam
 }
 
 // ownWishes reads our annotations. A mistake in one item spoils no other.
-func ownWishes(workload *unstructured.Unstructured) (wishes []wish, mistake error) {
+func ownWishes(workload *unstructured.Unstructured, autoByDefault bool) (wishes []wish, mistake error) {
 	annotations := workload.GetAnnotations()
-	switch mode := strings.TrimSpace(annotations[wellknown.RestartAnnotation]); mode {
-	case "":
-	case "auto":
+	switch mode := strings.TrimSpace(annotations[wellknown.RestartAnnotation]); {
+	case mode == "" && !autoByDefault:
+	case mode == "" || mode == "auto":
 		for ref, keys := range usageOf(workload) {
 			wishes = append(wishes, wish{reference: ref, fields: dataFields(keys), mutes: optsOut})
 		}

@@ -74,7 +74,7 @@ func (st *stamper) repair(ctx context.Context, obj *unstructured.Unstructured, r
 		saved.repairs, saved.repairsSince = 0, time.Now()
 	}
 	problem := &controller.Problem{Reason: "RecordRemoved", Retry: true, Message: fmt.Sprintf(
-		"Another writer keeps removing %s; have it keep that annotation and label, or changes made while Knockon is down are lost", st.annotation)}
+		"Another writer keeps removing or overwriting %s; have it keep that annotation and label, or changes made while Knockon is down are lost", st.annotation)}
 	if saved.repairs == maxRepairs {
 		return nil, problem
 	}

@@ -47,7 +47,8 @@ func (st *stamper) compareAll(ctx context.Context, sources []source, key []byte,
 		next.Sources[id] = now
 		for _, s := range ways[id] {
 			for _, f := range found {
-				causes = append(causes, cause{source: s, subject: f.subject, what: f.what})
+				f.source = s
+				causes = append(causes, f)
 			}
 		}
 	}
@@ -130,13 +131,17 @@ func (c comparison) run(ctx context.Context, before sighted, seenBefore bool) (s
 		if !c.foldMoved(before, now.fold()) {
 			return now, nil, nil
 		}
-		changed := cause{subject: fmt.Sprintf("one of %d objects of kind %s", max(before.Count, len(now.Objects)), resource.Kind), what: "changed"}
+		changed := cause{subject: fmt.Sprintf("one of %d objects of kind %s", max(before.Count, len(now.Objects)), resource.Kind), what: "changed", objects: c.source.objects}
 		return now, []cause{changed}, c.source.watch.Confirm(ctx)
 	}
 
 	names := map[string]mark{}
 	maps.Copy(names, before.Objects)
 	maps.Copy(names, now.Objects)
+	byName := map[string][]*unstructured.Unstructured{}
+	for _, obj := range c.source.objects {
+		byName[c.source.nameOf(obj)] = append(byName[c.source.nameOf(obj)], obj)
+	}
 	var causes []cause
 	deletions := false
 	for _, name := range slices.Sorted(maps.Keys(names)) {
@@ -157,7 +162,9 @@ func (c comparison) run(ctx context.Context, before sighted, seenBefore bool) (s
 		} else if !converted {
 			var key types.NamespacedName
 			key.Namespace, key.Name = c.source.locate(name)
-			causes = append(causes, cause{subject: resource.Kind + " " + controller.ObjectName(key), what: c.action.difference(c.source, was.Digest, is.Digest)})
+			causes = append(causes, cause{
+				subject: resource.Kind + " " + controller.ObjectName(key), what: c.action.difference(c.source, was.Digest, is.Digest), objects: byName[name],
+			})
 			deletions = deletions || is.Digest == ""
 		}
 	}

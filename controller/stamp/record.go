@@ -11,6 +11,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 const (
@@ -31,7 +33,20 @@ type record struct {
 	// Key identifies the key of the digests, if they have one.
 	Key     string             `json:"key,omitempty"`
 	Sources map[string]sighted `json:"sources"`
+	// OldPods is set while a release rolls out a change in place of a restart. By the digest
+	// of each earlier pod template, it has the dataDigest that its remaining pods started with.
+	OldPods map[string]string `json:"oldPods,omitempty"`
 }
+
+func recordOwner(obj *unstructured.Unstructured) string { return digest(nil, obj.GetUID()) }
+
+// isCopyOn reports whether the record was written for another object than obj.
+func (r record) isCopyOn(obj *unstructured.Unstructured) bool {
+	return r.For != "" && r.For != recordOwner(obj)
+}
+
+// dataDigest sums up all the sources.
+func (r record) dataDigest() string { return digest(nil, r.Sources) }
 
 // sighted is what was seen of one source: each of its objects or, folded, one digest of all.
 type sighted struct {

@@ -1,9 +1,12 @@
 package stamp
 
 import (
+	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -17,11 +20,22 @@ const (
 	reloaderSearch = "reloader.stakater.com/search"
 	reloaderMatch  = "reloader.stakater.com/match"
 	reloaderIgnore = "reloader.stakater.com/ignore"
+	// reloaderExclude follows "configmaps" or "secrets".
+	reloaderExclude = ".exclude." + reloaderReload
+)
+
+// Those that get a Warning, and have no other effect.
+const (
+	reloaderPausePeriod = "deployment.reloader.stakater.com/pause-period"
+	reloaderPausedAt    = "deployment.reloader.stakater.com/paused-at"
+	reloaderStrategy    = "reloader.stakater.com/rollout-strategy"
+	reloaderCSIReload   = "secretproviderclass." + reloaderReload
+	reloaderCSIAuto     = "secretproviderclass." + reloaderAuto
 )
 
 // reloaderWishes reads Reloader's annotations, in Reloader's precedence. As
-// there, any key of a source counts, used or not.
-func reloaderWishes(workload *unstructured.Unstructured) (wishes []wish, mistake error) {
+// there, any key of a source counts, used or not. autoByDefault is its --auto-reload-all.
+func reloaderWishes(workload *unstructured.Unstructured, autoByDefault bool) (wishes []wish, mistake error) {
 	own := workload.GetAnnotations()
 	onTemplate, _, _ := unstructured.NestedStringMap(podTemplate(workload), "metadata", "annotations")
 	for _, sourceType := range []string{"configmap", "secret"} {
@@ -31,8 +45,8 @@ func reloaderWishes(workload *unstructured.Unstructured) (wishes []wish, mistake
 			annotations = onTemplate
 		}
 
-		excludeKey := sourceType + "s.exclude." + reloaderReload
-		excluded := commaList(own[excludeKey] + "," + annotations[excludeKey])
+		// Unlike the rest, Reloader never reads this from the pod template.
+		excluded := commaList(own[sourceType+"s"+reloaderExclude])
 		never := func(obj *unstructured.Unstructured) bool {
 			return optsOut(obj) || obj.GetAnnotations()[reloaderIgnore] == "true" || slices.Contains(excluded, obj.GetName())
 		}
@@ -50,7 +64,8 @@ func reloaderWishes(workload *unstructured.Unstructured) (wishes []wish, mistake
 		}
 
 		mutes := never
-		if !isTrue(annotations[reloaderAuto]) && !isTrue(annotations[typedAuto]) {
+		byDefault := autoByDefault && annotations[reloaderAuto] == "" && annotations[typedAuto] == ""
+		if !byDefault && !isTrue(annotations[reloaderAuto]) && !isTrue(annotations[typedAuto]) {
 			if annotations[reloaderSearch] != "true" {
 				continue
 			}
@@ -65,6 +80,31 @@ func reloaderWishes(workload *unstructured.Unstructured) (wishes []wish, mistake
 		}
 	}
 	return wishes, mistake
+}
+
+// unsupportedAnnotations names those of Reloader's annotations on a workload that have no effect here.
+func unsupportedAnnotations(workload *unstructured.Unstructured) error {
+	own := workload.GetAnnotations()
+	onTemplate, _, _ := unstructured.NestedStringMap(podTemplate(workload), "metadata", "annotations")
+	var notes []string
+	note := func(applies bool, key, consequence string) {
+		if applies {
+			notes = append(notes, fmt.Sprintf("annotation %s is not supported: %s", key, consequence))
+		}
+	}
+	const csi = "a SecretProviderClass is not followed; have it sync to a Secret, and follow that"
+	note(own[reloaderPausePeriod] != "", reloaderPausePeriod, "restarts wait for --restart-delay only")
+	note(own[reloaderPausedAt] != "" && !rollsByItself(workload), reloaderPausedAt, "if Reloader is gone, resume the Deployment with kubectl rollout resume")
+	note(own[reloaderStrategy] == "restart", reloaderStrategy, "a restart changes the pod template, and so runs the Rollout's strategy")
+	note(cmp.Or(own[reloaderCSIReload], onTemplate[reloaderCSIReload]) != "", reloaderCSIReload, csi)
+	note(isTrue(cmp.Or(own[reloaderCSIAuto], onTemplate[reloaderCSIAuto])), reloaderCSIAuto, csi)
+	for _, key := range []string{"configmaps" + reloaderExclude, "secrets" + reloaderExclude} {
+		note(onTemplate[key] != "" && onTemplate[key] != own[key], key+" on the pod template", "as with Reloader, it counts on the workload only")
+	}
+	if len(notes) == 0 {
+		return nil
+	}
+	return controller.Problemf("UnsupportedAnnotation", "%s", strings.Join(notes, ". Also, "))
 }
 
 func isTrue(text string) bool {

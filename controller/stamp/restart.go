@@ -2,7 +2,9 @@ package stamp
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -32,6 +34,8 @@ type restarter struct {
 	annotated *annotatedSources
 	rules     []*rule
 	pending   sync.Map // of pendingRestart, by workload
+	history   *templateHistory
+	sameStore sync.Map // whether its resource versions compare with the workloads', by watch of sources
 }
 
 type pendingRestart struct {
@@ -66,13 +70,20 @@ func (r *restarter) restartIfDue(ctx context.Context, reader *mapping.Reader, wo
 		}
 	}()
 
+	r.warnOfRemovedStamp(ctx, workload)
 	v, err := r.judge(ctx, reader, workload, r.gather(ctx, reader, workload))
+	if err == nil {
+		v, err = r.creditRelease(ctx, reader, workload, v)
+	}
 	if err != nil {
 		return 0, err
 	}
 	if len(v.causes) == 0 {
 		r.pending.Delete(key)
 		_, err := r.stamp(ctx, workload, v.record, nil)
+		if err == nil && len(v.delivered) > 0 {
+			r.announce(ctx, workload, "RestartSkipped", v.delivered, "the pod template changed afterwards, so its rollout delivers that")
+		}
 		return 0, controller.Gravest(err, r.conclude(ctx, workload, v))
 	}
 	if wait := r.delay(key, v.record, now); wait > 0 {
@@ -82,18 +93,18 @@ func (r *restarter) restartIfDue(ctx context.Context, reader *mapping.Reader, wo
 		r.warn(ctx, workload, "RestartLimited", fmt.Sprintf("Restarted as often as --restart-limit=%s allows; the last change will still be delivered", &r.limiter.limit))
 		return wait, controller.Unsettled(v.unknown)
 	}
-	if rollsByItself(workload) && !r.rollouts.acquire(ctx, here) {
-		inLine = true
-		return 0, controller.Unsettled(v.unknown)
+	if rollsByItself(workload) {
+		if inLine = !r.rollouts.countEarlier(ctx, reader) || !r.rollouts.acquire(here); inLine {
+			return 0, controller.Unsettled(v.unknown)
+		}
 	}
 
 	if err := r.restart(ctx, workload, v, now); err != nil {
 		// After any other failure the place stays ours until the retry, which sees whether the patch got through.
 		if isRefusal(err) {
 			r.rollouts.giveUp(here)
-			r.warn(ctx, workload, "RestartFailed", err.Error())
 		}
-		return 0, err
+		return 0, asRestartFailure(err, v.causes)
 	}
 	return 0, r.conclude(ctx, workload, v)
 }
@@ -106,19 +117,43 @@ func (r *restarter) restart(ctx context.Context, workload *unstructured.Unstruct
 	if _, err := r.stamp(ctx, workload, v.record, patch); err != nil {
 		return err
 	}
-	key, causes := watch.KeyOf(workload), describe(v.causes)
+	key := watch.KeyOf(workload)
 	r.pending.Delete(key)
 	r.limiter.count(key, now)
 	r.engine.Metrics.Restarts.Inc()
-	r.engine.Writer.Event(workload, false, "Restarted", causes)
-	logr.FromContextOrDiscard(ctx).Info("Restarted", "object", controller.Describe(workload), "by", causes)
+	if why := whyNotRolling(workload); why != "" {
+		r.announce(ctx, workload, "RestartDeferred", v.causes, why)
+	} else {
+		r.announce(ctx, workload, "Restarted", v.causes, "")
+	}
 	r.loop.Wake(key) // to follow the rollout
 	return nil
 }
 
-// isRefusal reports whether RBAC, validation or admission turned a write down.
+// announce says what became of some changes, in an Event and the log.
+func (r *restarter) announce(ctx context.Context, workload *unstructured.Unstructured, reason string, causes []cause, remark string) {
+	message := describe(causes)
+	if remark != "" {
+		message += "; " + remark
+	}
+	r.engine.Writer.Event(workload, false, reason, message)
+	logr.FromContextOrDiscard(ctx).Info(reason, "object", controller.Describe(workload), "by", message)
+}
+
+// isRefusal reports whether a write certainly had no effect, and is unlikely to have one at the next try.
 func isRefusal(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return status.Status().Code < http.StatusInternalServerError && !apierrors.IsTooManyRequests(err) && !controller.Transient(err)
+	}
+	return !controller.Transient(err) && controller.NotReady(err).Reason != controller.ReasonApplyFailed
+}
+
+// asRestartFailure names the changes that are held up, unless err has a reason of its own or will pass.
+func asRestartFailure(err error, causes []cause) error {
+	if controller.Transient(err) || controller.NotReady(err).Reason != controller.ReasonApplyFailed {
+		return err
+	}
+	return fmt.Errorf("%w: %w", &controller.Problem{Reason: "RestartFailed", Message: "Cannot restart for " + describe(causes), Retry: true}, err)
 }
 
 // delay returns how much longer the sources must rest.
@@ -157,8 +192,7 @@ func (r *restarter) followRollout(ctx context.Context, reader *mapping.Reader, w
 
 func (r *restarter) gather(ctx context.Context, reader *mapping.Reader, workload *unstructured.Unstructured) gathering {
 	var g gathering
-	// In some kinds the template is optional, and a patch would make half of one.
-	if optsOut(workload) || podTemplate(workload) == nil {
+	if optsOut(workload) {
 		return g
 	}
 	if r.annotated != nil {
@@ -166,6 +200,12 @@ func (r *restarter) gather(ctx context.Context, reader *mapping.Reader, workload
 	}
 	for _, rule := range r.rules {
 		rule.gather(ctx, reader, workload, &g)
+	}
+	if err := requireTemplate(workload); err != nil {
+		if len(g.sources) > 0 || r.annotated != nil && r.annotated.asksForUsed(workload) {
+			return gathering{mistake: err}
+		}
+		return gathering{}
 	}
 	return g
 }

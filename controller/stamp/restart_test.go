@@ -2,19 +2,30 @@ package stamp
 
 import (
 	"flag"
+	"fmt"
+	"io"
 	"maps"
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
+
+	"knockon.dev/knockon/controller"
 )
 
-func TestRestartsFollowAModelOfWhatThePodsLastRead(t *testing.T) {
+// fixSeed makes a property test repeatable, unless -rapid.seed picks a run.
+func fixSeed(t *testing.T) {
+	t.Helper()
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		must(t, seed.Set("1"))
 	}
+}
+
+func TestRestartsFollowAModelOfWhatThePodsLastRead(t *testing.T) {
+	fixSeed(t)
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t, deployment(`knockon.dev/restart: auto, configmap.reloader.stakater.com/reload: "set-.*"`, `
 			volumes: [{configMap: {name: whole}}, {configMap: {name: keyed, items: [{key: a}]}}]`))
@@ -121,5 +132,71 @@ func TestRepairsOfAStrippedRecordAreLimited(t *testing.T) {
 	w.workload.SetLabels(nil)
 	if err := w.reconcile(); err == nil || len(w.workload.GetLabels()) > 0 {
 		t.Errorf("want no more repairs and an error, got the labels %v and %v", w.workload.GetLabels(), err)
+	}
+}
+
+func TestWhatRestartAllFollows(t *testing.T) {
+	const optOut, exclude = `reloader.stakater.com/auto: "false"`, "configmaps.exclude.reloader.stakater.com/reload: settings"
+	for name, tc := range map[string]struct {
+		annotations    string
+		reloader, want bool
+	}{
+		"a workload with no annotation":                 {"", false, true},
+		"also beside Reloader's annotations":            {"", true, true},
+		"one that names another source":                 {"knockon.dev/restart-on: secret/other", false, true},
+		"not one that opts out":                         {`knockon.dev/ignore: "true"`, true, false},
+		"nor one with a mistake in the annotation":      {`knockon.dev/restart: "false"`, true, false},
+		"nor one that opts out of Reloader":             {optOut, true, false},
+		"nor a source that it excludes":                 {exclude, true, false},
+		"Reloader's opt-out needs Reloader's semantics": {optOut, false, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, deployment(tc.annotations, "volumes: [{configMap: {name: settings}}]"))
+			w.options.RestartAll, w.options.Reloader = true, tc.reloader
+			w.put("settings", map[string]any{"a": "one"})
+			if w.restarts() {
+				t.Fatal("the first sight restarted it")
+			}
+			w.put("settings", map[string]any{"a": "two"})
+			if got := w.pass(); got != tc.want {
+				t.Errorf("restarted: %t, want %t", got, tc.want)
+			}
+		})
+	}
+}
+
+// A Deployment's controller copies the Deployment's annotations to its ReplicaSet, and puts them back.
+func TestARecordCopiedFromAnotherObjectIsNotFoughtOver(t *testing.T) {
+	w := newWorld(t, deployment("knockon.dev/restart-on: configmap/settings", ""))
+	w.restarts()
+	w.workload.SetUID("another")
+	copied := w.workload.GetAnnotations()
+	w.restarts()
+	for range maxRepairs {
+		w.workload.SetAnnotations(copied)
+		w.pass()
+	}
+	w.workload.SetAnnotations(copied)
+	if err := w.reconcile(); err == nil || !maps.Equal(w.workload.GetAnnotations(), copied) {
+		t.Errorf("want no more repairs and an error, got %v", err)
+	}
+}
+
+func TestWhatAFailedRestartReportsAndWhetherItFreesItsPlace(t *testing.T) {
+	for name, tc := range map[string]struct {
+		err    error
+		reason string
+		frees  bool
+	}{
+		"a denial":               {apierrors.NewBadRequest("frozen"), "RestartFailed", true},
+		"an object too large":    {apierrors.NewRequestEntityTooLargeError("3 MiB"), "RestartFailed", true},
+		"a timeout may have won": {apierrors.NewTimeoutError("slow", 0), "RestartFailed", false},
+		"so may a lost reply":    {io.ErrUnexpectedEOF, "RestartFailed", false},
+		"a reason of its own":    {controller.Problemf("Contested", "changed back"), "Contested", true},
+	} {
+		err := fmt.Errorf("updating: %w", tc.err)
+		if reason := controller.NotReady(asRestartFailure(err, nil)).Reason; reason != tc.reason || isRefusal(err) != tc.frees {
+			t.Errorf("%s: got the reason %s, and frees its place: %t", name, reason, isRefusal(err))
+		}
 	}
 }

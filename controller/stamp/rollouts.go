@@ -8,11 +8,14 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/health"
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/mapping"
 )
 
 // A place is a workload, as one who holds or awaits a turn to roll out.
@@ -28,7 +31,10 @@ type rollouts struct {
 	timeout time.Duration
 	gauge   prometheus.Gauge
 	loops   []*controller.Loop
-	resumed sync.Once
+
+	counting sync.Mutex // guards counted
+	// counted has the kinds whose rollouts in flight are among held.
+	counted sets.Set[*controller.Loop]
 
 	mu   sync.Mutex // guards the rest
 	held sets.Set[place]
@@ -38,12 +44,14 @@ type rollouts struct {
 }
 
 func newRollouts(options Options, gauge prometheus.Gauge) *rollouts {
-	return &rollouts{limit: options.MaxRollouts, timeout: options.Timeout, gauge: gauge, held: sets.New[place](), finished: map[place]time.Time{}}
+	return &rollouts{
+		limit: options.MaxRollouts, timeout: options.Timeout, gauge: gauge,
+		counted: sets.New[*controller.Loop](), held: sets.New[place](), finished: map[place]time.Time{},
+	}
 }
 
 // acquire takes a place, or puts p in line to be woken when its turn comes.
-func (r *rollouts) acquire(ctx context.Context, p place) bool {
-	r.resumed.Do(func() { r.resume(ctx) })
+func (r *rollouts) acquire(p place) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.limit > 0 && !r.held.Has(p) {
@@ -61,18 +69,41 @@ func (r *rollouts) acquire(ctx context.Context, p place) bool {
 	return true
 }
 
-// resume finds the rollouts that an earlier process began, whose own passes may still be queued.
-func (r *rollouts) resume(ctx context.Context) {
+// countEarlier finds the rollouts that an earlier process began, whose own passes may still be queued.
+// It reports false while some kind has neither been listed nor failed, and reader's owner is woken when it has.
+func (r *rollouts) countEarlier(ctx context.Context, reader *mapping.Reader) bool {
+	if r.limit == 0 {
+		return true
+	}
+	r.counting.Lock()
+	defer r.counting.Unlock()
 	for _, loop := range r.loops {
-		for _, key := range loop.Objects.Keys() {
-			if workload, _ := loop.Objects.Get(ctx, key.Namespace, key.Name); workload != nil {
-				if p := (place{loop: loop, key: key}); r.mayBeRolling(p, workload) {
-					r.observe(p, workload)
-					loop.Wake(key)
-				}
+		if state := loop.Objects.State(); state != watch.Synced && state != watch.Pending {
+			r.counted.Delete(loop) // its workloads are forgotten until it is back
+			continue
+		}
+		if r.counted.Has(loop) {
+			continue
+		}
+		// Reading no object makes the caller depend on the state of the watch alone.
+		workloads, err := reader.List(ctx, loop.Objects, "", labels.Nothing())
+		if err == nil {
+			workloads, err = loop.Objects.List(ctx, "", labels.Everything())
+		}
+		if watch.StateOf(err) == watch.Pending {
+			return false
+		} else if err != nil {
+			continue
+		}
+		for _, workload := range workloads {
+			if p := (place{loop: loop, key: watch.KeyOf(workload)}); r.mayBeRolling(p, workload) {
+				r.observe(p, workload)
+				loop.Wake(p.key)
 			}
 		}
+		r.counted.Insert(loop)
 	}
+	return true
 }
 
 func (r *rollouts) mayBeRolling(p place, workload *unstructured.Unstructured) bool {

@@ -23,7 +23,7 @@ func TestPlacesAreGivenInOrder(t *testing.T) {
 	r, a, b, c := onePlace()
 	want := func(p place, acquired bool) {
 		t.Helper()
-		if got := r.acquire(t.Context(), p); got != acquired {
+		if got := r.acquire(p); got != acquired {
 			t.Fatalf("%s got a place: %t, want %t", p.key.Name, got, acquired)
 		}
 	}
@@ -60,7 +60,7 @@ func TestWhichRolloutsHoldAPlace(t *testing.T) {
 			must(t, unstructured.SetNestedField(workload.Object, time.Now().Add(-tc.age).Format(nanoseconds), restartedAtPath...))
 			r, a, b, _ := onePlace()
 			r.observe(a, workload)
-			if held := !r.acquire(t.Context(), b); held != tc.want {
+			if held := !r.acquire(b); held != tc.want {
 				t.Errorf("it holds the place: %t, want %t", held, tc.want)
 			}
 		})

@@ -92,6 +92,8 @@ type cause struct {
 	source  source
 	subject string // "Kind namespace/name"
 	what    string
+	// objects are those in which the change lies, if that is known.
+	objects []*unstructured.Unstructured
 }
 
 // describe lists the first few causes.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -39,11 +38,12 @@ type stamper struct {
 	sealed bool
 	// keys is nil where no digest needs a key. Without keysAll, only those of Secrets
 	// have one, and a new key leaves what is recorded of other sources standing.
-	keys    *keyring
-	keysAll bool
-	limiter *limiter
-	backups backups
-	warned  sync.Map // the last warning, by dependent
+	keys     *keyring
+	keysAll  bool
+	limiter  *limiter
+	backups  backups
+	warned   sync.Map // the last warning, by dependent
+	failures sync.Map // of failure, by dependent, until its record is in order
 }
 
 var dependentFields = []schema.Path{
@@ -70,6 +70,10 @@ func (g *gathering) add(sources []source, err error) {
 type verdict struct {
 	record string
 	causes []cause
+	// old is the record that was judged against, and next is record before its encoding.
+	old, next record
+	// delivered are changes that need no stamp, as they reach the dependent in another way.
+	delivered []cause
 	// unknown is why some sources were left as recorded.
 	unknown error
 	mistake error
@@ -82,7 +86,7 @@ func (st *stamper) judge(ctx context.Context, reader *mapping.Reader, obj *unstr
 		return verdict{}, unknown
 	}
 	old := st.recordOf(obj)
-	next := record{Version: recordVersion, For: digest(nil, obj.GetUID()), Key: old.Key, Sources: map[string]sighted{}}
+	next := record{Version: recordVersion, For: recordOwner(obj), Key: old.Key, Sources: map[string]sighted{}}
 	var key []byte
 	if slices.ContainsFunc(g.sources, st.needsKey) {
 		var err error
@@ -105,7 +109,7 @@ func (st *stamper) judge(ctx context.Context, reader *mapping.Reader, obj *unstr
 		next.carryOver(old)
 	}
 	next.fit()
-	return verdict{record: next.String(), causes: causes, unknown: unknown, mistake: g.mistake}, nil
+	return verdict{record: next.String(), old: old, next: next, causes: causes, unknown: unknown, mistake: g.mistake}, nil
 }
 
 func (st *stamper) needsKey(s source) bool { return st.keysAll || s.watch.Spec().Kind.IsSecret() }
@@ -113,14 +117,15 @@ func (st *stamper) needsKey(s source) bool { return st.keysAll || s.watch.Spec()
 // recordOf returns the zero record where there is none to be trusted.
 func (st *stamper) recordOf(obj *unstructured.Unstructured) record {
 	text := obj.GetAnnotations()[st.annotation]
+	stored := parseRecord(text)
 	switch {
-	case st.stripped(obj):
+	case st.stripped(obj) || stored.isCopyOn(obj):
 		return parseRecord(st.backups.restore(obj))
 	case !st.holds(obj, text):
 		return record{}
 	}
 	st.backups.save(obj, text)
-	return parseRecord(text)
+	return stored
 }
 
 func (st *stamper) stripped(obj *unstructured.Unstructured) bool {
@@ -141,16 +146,25 @@ func seal(record string) string {
 
 // stamp writes the record, with whatever else is in patch. It sends nothing if there is no news.
 func (st *stamper) stamp(ctx context.Context, obj *unstructured.Unstructured, record string, patch map[string]any) (*unstructured.Unstructured, error) {
-	switch {
-	case patch != nil:
+	if patch != nil {
 		return st.write(ctx, obj, record, patch)
-	case st.holds(obj, record):
+	}
+	holds := st.holds(obj, record)
+	// Whoever copied another object's record here, as a Deployment's controller does to its ReplicaSets, will do so again.
+	copied := !holds && parseRecord(obj.GetAnnotations()[st.annotation]).isCopyOn(obj)
+	switch {
+	case holds || copied && record == "":
 		st.backups.save(obj, record)
+		st.failures.Delete(watch.KeyOf(obj))
 		return obj, nil
-	case record != "" && st.stripped(obj) && st.backups.of(obj) != nil:
+	case record != "" && (copied || st.stripped(obj)) && st.backups.of(obj) != nil:
 		return st.repair(ctx, obj, record)
 	}
-	return st.write(ctx, obj, record, map[string]any{})
+	written, err := st.write(ctx, obj, record, map[string]any{})
+	if err != nil {
+		return nil, fmt.Errorf("recording the state of its sources: %w", err)
+	}
+	return written, nil
 }
 
 func (st *stamper) write(ctx context.Context, obj *unstructured.Unstructured, record string, patch map[string]any) (*unstructured.Unstructured, error) {
@@ -171,34 +185,14 @@ func (st *stamper) write(ctx context.Context, obj *unstructured.Unstructured, re
 	written, err := st.engine.Writer.Patch(ctx, st.dependents, obj, patch)
 	if err == nil {
 		st.backups.save(written, record)
+		st.failures.Delete(watch.KeyOf(obj))
 	}
 	return written, err
 }
 
-// warn records a Warning, unless it was the last one for this dependent.
-func (st *stamper) warn(ctx context.Context, obj *unstructured.Unstructured, reason, message string) {
-	if last, _ := st.warned.Swap(watch.KeyOf(obj), message); last != message {
-		logr.FromContextOrDiscard(ctx).Info(message, "object", controller.Describe(obj), "reason", reason)
-		st.engine.Writer.Event(obj, true, reason, message)
-	}
-}
-
-// conclude ends a pass in which some sources may have been unknown.
-func (st *stamper) conclude(ctx context.Context, obj *unstructured.Unstructured, v verdict) error {
-	problem := v.mistake
-	if v.unknown != nil && watch.StateOf(v.unknown) == "" {
-		problem = v.unknown // an unavailable kind is reported once, by its watch
-	}
-	if problem == nil {
-		st.warned.Delete(watch.KeyOf(obj))
-	} else {
-		st.warn(ctx, obj, controller.NotReady(problem).Reason, problem.Error())
-	}
-	return controller.Unsettled(v.unknown)
-}
-
 func (st *stamper) forget(key types.NamespacedName) {
 	st.warned.Delete(key)
+	st.failures.Delete(key)
 	st.limiter.forget(key)
 	st.backups.forget(key)
 }

@@ -21,7 +21,9 @@ type Options struct {
 
 	// Annotations honours our restart annotations on Workloads; Reloader honours Reloader's too.
 	Annotations, Reloader bool
-	Workloads             []schema.KindRef
+	// RestartAll has Workloads with no annotation follow what their pods use. It implies Annotations.
+	RestartAll bool
+	Workloads  []schema.KindRef
 	// Delay is how long sources must stay unchanged before a restart.
 	Delay time.Duration
 	// MaxRollouts caps the rollouts in flight; 0 is no cap. One frees its place after Timeout at the latest.
@@ -57,8 +59,8 @@ func addRestarts(engine *controller.Engine, options Options, keys func() *keyrin
 		kinds[i].spec.Namespaces = controller.Union(kinds[i].spec.Namespaces, namespaces)
 		return kinds[i]
 	}
-	if options.Annotations || options.Reloader {
-		annotated := openAnnotatedSources(engine, options.Reloader)
+	if options.Annotations || options.Reloader || options.RestartAll {
+		annotated := openAnnotatedSources(engine, options)
 		for _, kind := range options.Workloads {
 			kindFor(kind, engine.Namespaces).annotated = annotated
 		}
@@ -69,14 +71,16 @@ func addRestarts(engine *controller.Engine, options Options, keys func() *keyrin
 	}
 
 	places := newRollouts(options, engine.Metrics.Rollouts)
+	recordKey := wellknown.RecordAnnotation("restart", engine.Name)
 	for _, k := range kinds {
-		r := &restarter{options: options, rollouts: places, annotated: k.annotated, rules: k.rules}
+		r := &restarter{options: options, rollouts: places, annotated: k.annotated, rules: k.rules, history: newTemplateHistory(recordKey)}
+		k.spec.Trim = r.history.trim
 		r.stamper = &stamper{
 			action: r, engine: engine, dependents: engine.Watches.Open(k.spec), limiter: newLimiter(options.RestartLimit),
-			annotation: wellknown.RecordAnnotation("restart", engine.Name), sealed: true, keys: keys(), keysAll: true,
+			annotation: recordKey, sealed: true, keys: keys(), keysAll: true,
 		}
 		r.loop = engine.Add(controller.Reconciler{
-			Name: "stamp", Role: r.annotation, Objects: r.dependents, Fields: dependentFields, Reconcile: r.reconcile, Forget: r.forgetWorkload,
+			Name: "stamp", Role: r.annotation, Objects: r.dependents, Fields: dependentFields, Reconcile: r.warnOfFailures(r.reconcile), Forget: r.forgetWorkload,
 		})
 		places.loops = append(places.loops, r.loop)
 	}
@@ -106,7 +110,7 @@ func addTouches(engine *controller.Engine, options Options, keys func() *keyring
 				t.keys = keys()
 			}
 		}
-		engine.Add(controller.Reconciler{Name: "stamp", Role: t.annotation, Objects: t.dependents, Fields: fields, Reconcile: t.reconcile, Forget: t.forget})
+		engine.Add(controller.Reconciler{Name: "stamp", Role: t.annotation, Objects: t.dependents, Fields: fields, Reconcile: t.warnOfFailures(t.reconcile), Forget: t.forget})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/health"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/internal/wellknown"
@@ -16,17 +17,27 @@ import (
 // nanoseconds is RFC 3339 with all nine digits, so that two restarts never look alike.
 const nanoseconds = "2006-01-02T15:04:05.000000000Z07:00"
 
+const reasonNotRestartable = "NotRestartable"
+
 var restartedAtPath = []string{"spec", "template", "metadata", "annotations", wellknown.RestartedAtAnnotation}
+
+// templateDigestField is where a cached workload has the digest of its pod template, most of which is trimmed away.
+const templateDigestField = "podTemplateDigest"
 
 func workloadSpec(kind schema.KindRef) watch.Spec {
 	return watch.Spec{
-		Kind: kind, Namespaces: []string{}, Trim: trimWorkload, Verbs: []string{"patch"}, RecordsEvents: true,
+		Kind: kind, Namespaces: []string{}, Verbs: []string{"patch"}, RecordsEvents: true,
 		Reads: watch.FixedFields([]schema.Path{schema.NewPath("spec", "template")}, nil),
 	}
 }
 
-// trimWorkload keeps of the pod spec only what can name a source.
+// trimWorkload keeps of the pod spec only what can name a source, and a digest of the whole template.
 func trimWorkload(workload *unstructured.Unstructured) {
+	if templateDigest(workload) == "" && replacesAllPods(workload) {
+		// A change of this label alone rolls nothing.
+		isHash := func(key string, _ any) bool { return key == "pod-template-hash" }
+		workload.Object[templateDigestField] = digest(nil, without(podTemplate(workload), isHash, "metadata", "labels"))
+	}
 	keep := func(m map[string]any, keys ...string) {
 		wanted := sets.New(keys...)
 		maps.DeleteFunc(m, func(key string, _ any) bool { return !wanted.Has(key) })
@@ -41,10 +52,60 @@ func trimWorkload(workload *unstructured.Unstructured) {
 	}
 }
 
+func templateDigest(workload *unstructured.Unstructured) string {
+	text, _ := workload.Object[templateDigestField].(string)
+	return text
+}
+
+// replacesAllPods is true of the kinds that are known to answer any change of the template
+// with new pods. Another may update a container in place.
+func replacesAllPods(workload *unstructured.Unstructured) bool {
+	switch workload.GroupVersionKind().GroupKind().String() {
+	case "Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "Rollout.argoproj.io":
+		return true
+	}
+	return false
+}
+
+// hasNoOldPods reports whether all pods, ready or not, are of the current template.
+// It is for the kinds of replacesAllPods.
+func hasNoOldPods(workload *unstructured.Unstructured) bool {
+	all, updated := "replicas", "updatedReplicas"
+	if workload.GetKind() == "DaemonSet" {
+		all, updated = "currentNumberScheduled", "updatedNumberScheduled"
+	}
+	count := func(field string) int64 {
+		n, _, _ := unstructured.NestedInt64(workload.Object, "status", field)
+		return n
+	}
+	observed, reported := health.ObservedGeneration(workload)
+	return reported && observed == workload.GetGeneration() && count(all) == count(updated)
+}
+
 // rollsByItself is false for a workload whose pods a patch does not replace yet.
-func rollsByItself(workload *unstructured.Unstructured) bool {
-	paused, _, _ := unstructured.NestedBool(workload.Object, "spec", "paused")
-	return !paused && !health.OnDelete(workload)
+func rollsByItself(workload *unstructured.Unstructured) bool { return whyNotRolling(workload) == "" }
+
+func whyNotRolling(workload *unstructured.Unstructured) string {
+	if paused, _, _ := unstructured.NestedBool(workload.Object, "spec", "paused"); paused {
+		return "the workload is paused, so its pods restart when it is resumed"
+	}
+	if health.OnDelete(workload) {
+		return "the update strategy is OnDelete, so each pod restarts when it is deleted"
+	}
+	return ""
+}
+
+// requireTemplate fails for a workload that a patch would give half a pod template.
+func requireTemplate(workload *unstructured.Unstructured) error {
+	// An Argo Rollout with a workloadRef may have an empty template, and is invalid with any other.
+	if ref := mapOf(mapOf(workload.Object, "spec"), "workloadRef"); ref != nil {
+		return controller.Problemf(reasonNotRestartable,
+			"It takes its pod template from %v %v (spec.workloadRef), so it cannot be restarted; have that object follow the sources instead", ref["kind"], ref["name"])
+	}
+	if podTemplate(workload) == nil {
+		return controller.Problemf(reasonNotRestartable, "It has no spec.template, so it cannot be restarted")
+	}
+	return nil
 }
 
 // lastRestart is the zero time for a workload that we never restarted.

@@ -13,8 +13,13 @@ func (a *app) undo() {
 // send gives the workload to a kubectl command.
 func (a *app) send(w workload, args ...string) {
 	a.t.Helper()
+	a.sendText(a.manifest(w), args...)
+}
+
+func (a *app) sendText(manifest string, args ...string) {
+	a.t.Helper()
 	cmd := a.Command("kubectl", append(args, "--filename=-")...)
-	cmd.Stdin = strings.NewReader(strings.ReplaceAll(a.manifest(w), "\t", ""))
+	cmd.Stdin = strings.NewReader(strings.ReplaceAll(manifest, "\t", ""))
 	a.Succeeds(a.Run(cmd))
 }
 
@@ -101,6 +106,22 @@ func TestKnockonDoesNotFightOtherWriters(t *testing.T) {
 			a.send(usual, "apply")
 			a.wantRollouts(1)
 			a.wantRestartedAt(first)
+		},
+		"a bare annotations key strips the stamp, with a Warning, and an empty map does not": func(a *app) {
+			restartedOnce(a)
+			first := a.waitRestartedAt("Deployment", "")
+			a.send(usual, "apply")
+			a.send(usual, "apply")
+			a.wantRestartedAt(first)
+			a.sendText(strings.Replace(a.manifest(usual), "annotations: {}", "annotations: null", 1), "apply")
+			a.waitEvent("Warning", "RestartAnnotationRemoved", `"annotations: {}"`)
+			a.wantRestartedAt("")
+
+			a.send(usual, "apply")
+			a.edit("ConfigMap", "a")
+			second := a.waitRestartedAt("Deployment", "")
+			a.send(usual, "apply")
+			a.wantRestartedAt(second)
 		},
 		"a copy of a workload, record and all, is seen for the first time": func(a *app) {
 			a.enrol(usual)

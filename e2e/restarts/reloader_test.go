@@ -60,10 +60,33 @@ func TestReloadersAnnotationsKeepTheirMeaning(t *testing.T) {
 			a.waitEvent("Warning", "InvalidAnnotation", "app-(")
 			a.wantStillFollowing(0)
 		},
+		"an exclusion on the pod template excludes nothing, and gets a Warning": func(a *app) {
+			a.enrol(workload{podAnnotations: autoAll + ", configmaps.exclude.reloader.stakater.com/reload: $app", pod: usesConfigMap})
+			a.waitEvent("Warning", "UnsupportedAnnotation", "configmaps.exclude", "pod template")
+			a.wantStillFollowing(0)
+		},
+		"so do a pause period and a CSI source": func(a *app) {
+			a.enrol(workload{pod: usesConfigMap, annotations: autoAll +
+				", deployment.reloader.stakater.com/pause-period: 5m, secretproviderclass.reloader.stakater.com/reload: vault"})
+			a.waitEvent("Warning", "UnsupportedAnnotation", "pause-period", "SecretProviderClass")
+			a.wantStillFollowing(0)
+		},
 		"Reloader's variables stay": func(a *app) {
 			a.enrol(workload{annotations: autoAll, pod: "containers: [{name: main, image: app, envFrom: [{configMapRef: {name: $app}}], env: [{name: STAKATER_APP_CONFIGMAP, value: abc}]}]"})
 			a.wantStillFollowing(0)
 			a.WaitField("Deployment", a.key, "spec.template.spec.containers[0].env[*].name", "STAKATER_APP_CONFIGMAP")
 		},
 	})
+}
+
+func TestRestartAllNeedsNoAnnotation(t *testing.T) {
+	s := newSite(t)
+	plain, ignored := s.app("plain"), s.app("ignored")
+	ignored.sources()
+	ignored.deploy(workload{annotations: `knockon.dev/ignore: "true"`, pod: usesBoth})
+	s.start("--restart-all", "--namespaces="+s.namespace)
+	plain.enrol(workload{pod: usesBoth})
+	ignored.edit("ConfigMap", "a")
+	plain.wantStillFollowing(0)
+	ignored.wantRollouts(0)
 }

@@ -68,6 +68,8 @@ func TestEveryKindOfWorkloadRestartsAndFreesItsPlace(t *testing.T) {
 	apps["paused"].patch("Deployment", "spec: {paused: true}")
 	restart("paused", "Deployment")
 	restart("on-delete", "StatefulSet")
+	apps["paused"].waitEvent("Normal", "RestartDeferred", "$app: data changed", "paused")
+	s.WaitEvent("StatefulSet", apps["on-delete"].key, "RestartDeferred")
 
 	s.RunKubelet(s.namespace, "app=stateful")
 	apps["second"].wantRollouts(1)

@@ -168,7 +168,7 @@ func (c *config) checkRestarts(check *checker) {
 	f := c.flags
 	c.stamp = stamp.Options{
 		TriggerLimit: f.triggerLimit, RestartLimit: f.restartLimit, StateNamespace: f.stateNamespace,
-		Annotations: f.restarts, Reloader: f.reloader,
+		Annotations: f.restarts, Reloader: f.reloader, RestartAll: f.restartAll,
 		Workloads: check.kinds("workload", append([]string{"Deployment", "StatefulSet", "DaemonSet"}, f.workloads...)...),
 		Delay:     f.restartDelay, Timeout: f.restartTimeout, MaxRollouts: f.maxRestarts,
 	}

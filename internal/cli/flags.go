@@ -30,11 +30,11 @@ type flags struct {
 	triggers     []string
 	triggerLimit stamp.Limit
 
-	restarts, reloader           bool
-	workloads                    []string
-	restartDelay, restartTimeout time.Duration
-	maxRestarts                  int
-	restartLimit                 stamp.Limit
+	restarts, reloader, restartAll bool
+	workloads                      []string
+	restartDelay, restartTimeout   time.Duration
+	maxRestarts                    int
+	restartLimit                   stamp.Limit
 
 	namespaces           []string
 	stateNamespace, name string
@@ -71,6 +71,7 @@ func addFlags(set *pflag.FlagSet) *flags {
 
 	set.BoolVar(&f.restarts, "restarts", false, "honour restart annotations on workloads")
 	set.BoolVar(&f.reloader, "reloader-annotations", false, "honour Stakater Reloader's annotations too; implies --restarts")
+	set.BoolVar(&f.restartAll, "restart-all", false, "have every workload follow what its pods use, unless it opts out; implies --restarts")
 	set.StringArrayVar(&f.workloads, "workload", nil, "one more `GVK` with a spec.template, beside Deployment, StatefulSet and DaemonSet; repeatable")
 	set.DurationVar(&f.restartDelay, "restart-delay", time.Second, "changes this close together make one restart")
 	set.IntVar(&f.maxRestarts, "max-concurrent-restarts", 10, "most rollouts in flight; 0 is no cap")
