@@ -25,7 +25,7 @@ func (r *restarter) creditRelease(ctx context.Context, reader *mapping.Reader, w
 			v.old.OldPods = last.OldPods
 		}
 	}
-	if len(v.causes) == 0 && len(v.old.OldPods) == 0 {
+	if len(v.next.Sources) == 0 || len(v.causes) == 0 && len(v.old.OldPods) == 0 {
 		return v, nil
 	}
 	template, state := templateDigest(workload), r.history.of(workload)

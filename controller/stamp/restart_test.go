@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"strconv"
 	"testing"
 	"time"
 
@@ -198,5 +199,36 @@ func TestWhatAFailedRestartReportsAndWhetherItFreesItsPlace(t *testing.T) {
 		if reason := controller.NotReady(asRestartFailure(err, nil)).Reason; reason != tc.reason || isRefusal(err) != tc.frees {
 			t.Errorf("%s: got the reason %s, and frees its place: %t", name, reason, isRefusal(err))
 		}
+	}
+}
+
+func TestATemplateThatReturnsToItsOldPods(t *testing.T) {
+	for name, tc := range map[string]struct {
+		outdated, optsOut, want bool
+	}{
+		"restarts them if their data is outdated": {outdated: true, want: true},
+		"not if it is current":                    {},
+		"nor if the workload has opted out":       {outdated: true, optsOut: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const key = "knockon.dev/restart-record.knockon"
+			w := newWorld(t, deployment("knockon.dev/restart-on: configmap/settings", ""))
+			trimWorkload(w.workload)
+			w.restarts()
+			stored := parseRecord(w.record())
+			had := stored.dataDigest()
+			if tc.outdated {
+				had = "other"
+			}
+			stored.OldPods = map[string]string{templateDigest(w.workload): had}
+			annotations := w.workload.GetAnnotations()
+			annotations[key], annotations["knockon.dev/ignore"] = stored.String(), strconv.FormatBool(tc.optsOut)
+			w.workload.SetAnnotations(annotations)
+			w.workload.SetLabels(map[string]string{key: seal(stored.String())})
+
+			if got := w.restarts(); got != tc.want || parseRecord(w.record()).OldPods != nil {
+				t.Errorf("restarted: %t, want %t; the record is %s", got, tc.want, w.record())
+			}
+		})
 	}
 }
