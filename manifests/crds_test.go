@@ -33,13 +33,13 @@ func schemaAt(schema map[string]any, path string) map[string]any {
 	return schema
 }
 
-func TestEveryFieldHasADescriptionAndNoDefault(t *testing.T) {
+func TestEveryFieldHasADescriptionAndOnlyTheStatusADefault(t *testing.T) {
 	var check func(path string, schema map[string]any)
 	check = func(path string, schema map[string]any) {
 		if schema["description"] == nil {
 			t.Errorf("%s has no description", path)
 		}
-		if schema["default"] != nil {
+		if _, field, _ := strings.Cut(path, "."); schema["default"] != nil && field != "status" {
 			t.Errorf("%s has a default, which GitOps tools would see as drift", path)
 		}
 		for name, field := range fieldsOf(schema) {

@@ -78,6 +78,25 @@ func (d desk) expect(result harness.Result, code int, parts ...string) {
 	}
 }
 
+// installCRDs is for a test that runs no operator.
+func (d desk) installCRDs() {
+	d.t.Helper()
+	d.Install(harness.OperatorOptions{})
+	d.waitPublished("knockon.dev/v1beta1", "ProjectDefinition")
+	d.waitPublished("knockon.dev/v1beta1", "ProjectQuota")
+}
+
+// waitPublished waits for a new kind's OpenAPI schema, which trails its CRD.
+func (d desk) waitPublished(apiVersion, kind string) {
+	d.t.Helper()
+	d.Eventually(func() error {
+		if doc := d.Kubectl("get", "--raw", "/openapi/v3/apis/"+apiVersion); !strings.Contains(doc.Stdout, `"kind":"`+kind+`"`) {
+			return fmt.Errorf("no schema of %s yet: %s", kind, doc.Stderr)
+		}
+		return nil
+	})
+}
+
 func (d desk) provisioned(projects ...string) {
 	d.t.Helper()
 	for _, name := range projects {

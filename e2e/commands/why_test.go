@@ -160,3 +160,29 @@ func TestWhyFollowsTriggersRestartsAndTemplates(t *testing.T) {
 		}
 	}
 }
+
+func TestAnObjectThatNoOperatorHasSeenIsNotHealthy(t *testing.T) {
+	d := newDesk(t)
+	d.installCRDs()
+	tier, name := d.Name("tier"), d.Name("atlas")
+	file := quota(tier, "resourceQuota: {hard: {pods: 10}}") + definition(name, "quota: {quotaName: %s}", tier)
+	d.Apply(file)
+	objects := map[string]string{"ProjectQuota": tier, "ProjectDefinition": name}
+	for kind, name := range objects {
+		d.equal(kind+"'s status", any(map[string]any{"observedGeneration": int64(-1)}), d.Get(kind, name).Object["status"])
+		d.equal(kind+"'s state", "NotReady", d.why(kind+"/"+name).State)
+	}
+	d.expect(d.run(file, "plan", "-f-"), 0, "2 of 2 objects in the files unchanged", "No project would change")
+
+	op := d.StartOperator()
+	for kind, name := range objects {
+		d.WaitCondition(kind, name, "Ready", "True", "")
+		d.equal(kind+"'s observed generation", "1", d.Get(kind, name).Field("status.observedGeneration"))
+	}
+	op.Settle()
+	op.Stop()
+	mark := op.Mark()
+	d.Apply(file)
+	op.Start()
+	op.ExpectNoWrites(mark)
+}

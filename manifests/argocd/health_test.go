@@ -67,7 +67,7 @@ func TestHealthFollowsReady(t *testing.T) {
 
 func TestAnUnseenGenerationIsProgressing(t *testing.T) {
 	for _, kind := range []string{"ProjectDefinition", "ProjectQuota"} {
-		for _, status := range []string{"nil", "{}", "{conditions = {}}", ready(1, "True", "Any"), ready(1, "False", "InvalidSpec")} {
+		for _, status := range []string{"nil", "{}", "{observedGeneration = -1}", "{conditions = {}}", ready(1, "True", "Any"), ready(1, "False", "InvalidSpec")} {
 			if got, _ := health(t, kind, status); got != "Progressing" {
 				t.Errorf("%s with the status %s is %s", kind, status, got)
 			}

@@ -366,9 +366,11 @@ spec:
             status:
               description: Whether the project has what its spec asks for.
               type: object
+              # Flux takes an object without a status for healthy.
+              default: {observedGeneration: -1}
               properties:
                 observedGeneration:
-                  description: The metadata.generation that this status describes.
+                  description: The metadata.generation that this status describes, or -1 until Knockon has seen the object.
                   type: integer
                   format: int64
                 conditions:

@@ -191,6 +191,8 @@ spec:
             status:
               description: How far the quota has reached its projects.
               type: object
+              # Flux takes an object without a status for healthy.
+              default: {observedGeneration: -1}
               properties:
                 projects:
                   description: How many projects name this quota.
@@ -214,7 +216,7 @@ spec:
                         description: The cause and its cure, for people.
                         type: string
                 observedGeneration:
-                  description: The metadata.generation that this status describes.
+                  description: The metadata.generation that this status describes, or -1 until Knockon has seen the object.
                   type: integer
                   format: int64
                 conditions:
