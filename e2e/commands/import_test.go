@@ -164,3 +164,39 @@ func testImport(d desk, hasGroups bool) {
 	d.expect(again, 0, "it is a project already")
 	d.equal("a second import", "", again.Stdout)
 }
+
+func TestAnImportedNamespaceComesBackWithItsLabelsAndAnnotations(t *testing.T) {
+	d := newDesk(t)
+	d.StartOperator()
+	name, crowded := d.Name("legacy"), d.Name("crowded")
+	d.Applyf(`
+		apiVersion: v1
+		kind: Namespace
+		metadata:
+		  name: %s
+		  labels: {pod-security.kubernetes.io/enforce: restricted, "on": "no", "007": "1e3", "null": "", day: "2024-01-01"}
+		  annotations: {Example.com/Note: " two\nlines ", json: '{"a": [1]}', merge: "<<", openshift.io/display-name: Maps}`, name)
+	want := d.Get("Namespace", name)
+	d.Patch("Namespace", name, "metadata: {annotations: {openshift.io/sa.scc.uid-range: 1000/10}}")
+	d.Succeeds(d.Kubectl("label", "namespace", name, "pod-security.kubernetes.io/warn=baseline", "--field-manager=pod-security-admission-label-synchronization-controller"))
+	labels := "pod-security.kubernetes.io/enforce: baseline"
+	for i := range 256 {
+		labels += fmt.Sprintf(", k%03d: v", i)
+	}
+	d.Applyf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {%s}}}", crowded, labels)
+
+	imported := d.run("", "import", name, crowded)
+	d.expect(imported, 0, "maintain: openshift.io/sa.scc.uid-range, pod-security.kubernetes.io/warn\n", crowded+": left alone: the labels k255:")
+	d.Delete("Namespace", name)
+	d.Delete("Namespace", crowded)
+	d.Apply(imported.Stdout)
+	d.provisioned(name, crowded)
+
+	got := d.Get("Namespace", name)
+	gotLabels, gotAnnotations := got.GetLabels(), got.GetAnnotations()
+	delete(gotLabels, harness.ProjectLabel)
+	delete(gotAnnotations, "knockon.dev/managed")
+	d.equal("labels", want.GetLabels(), gotLabels)
+	d.equal("annotations", want.GetAnnotations(), gotAnnotations)
+	d.equal("the crowded namespace's level", "baseline", d.Get("Namespace", crowded).GetLabels()["pod-security.kubernetes.io/enforce"])
+}

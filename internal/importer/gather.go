@@ -148,7 +148,9 @@ func list[T named](r reader, resource schema.GroupVersionResource, selector stri
 	})
 	var items []T
 	err := pages.EachListItem(r.ctx, metav1.ListOptions{LabelSelector: selector}, func(raw runtime.Object) error {
-		raw.(metav1.Object).SetManagedFields(nil)
+		if resource.Resource != "namespaces" { // only theirs are read
+			raw.(metav1.Object).SetManagedFields(nil)
+		}
 		data, err := json.Marshal(raw)
 		if err != nil {
 			return err

@@ -13,7 +13,10 @@ import (
 	"fmt"
 	"io"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
+
+	"knockon.dev/knockon/internal/style"
 )
 
 // Options says which namespaces to import, and how the operator is set up.
@@ -67,8 +70,13 @@ func decide(c *cluster, opts Options) outcome {
 		out.projects = append(out.projects, p)
 	}
 	out.quotas = shareQuotas(c, out.projects)
+	omitted := sets.New[string]()
 	for _, p := range out.projects {
 		out.notes = append(out.notes, p.notes...)
+		omitted.Insert(p.omittedKeys...)
+	}
+	if len(omitted) > 0 {
+		out.notes = append(out.notes, "left alone: labels and annotations that other programs maintain: "+style.Fold(sets.List(omitted), 20))
 	}
 	return out
 }

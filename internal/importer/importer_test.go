@@ -96,6 +96,8 @@ spec:
   groups:
     members:
       - oidc:maps
+  namespaceAnnotations:
+    other: x
   quota:
     quotaName: small
   replaces:
@@ -182,6 +184,12 @@ func TestOneNamespace(t *testing.T) {
 			"[admins:[ann] replaces:[[kind:RoleBinding name:x]]]", `Helm tracks RoleBinding "x", which Knockon will delete`},
 		{"Flux", false, []string{o("Namespace", "a, labels: {kustomize.toolkit.fluxcd.io/name: x}", "")}, "[]", "Flux tracks the namespace"},
 		{"a retained namespace can be imported", false, []string{o("Namespace", "a, labels: {knockon.dev/project: a}", "")}, "[]", "stop that first"},
+		{"labels and annotations are kept, but for the reserved", false, []string{o("Namespace",
+			"a, labels: {pod-security.kubernetes.io/enforce: restricted, kubernetes.io/metadata.name: a, knockon.dev/quota: q}, annotations: {knockon.dev/adopt: a, openshift.io/node-selector: ''}", "")},
+			"[namespaceAnnotations:[openshift.io/node-selector:] namespaceLabels:[pod-security.kubernetes.io/enforce:restricted]]", ""},
+		{"other programs' records are not", false, []string{o("Namespace",
+			"a, labels: {olm.operatorgroup.uid/1: ''}, annotations: {openshift.io/sa.scc.uid-range: 1000/10, kubectl.kubernetes.io/last-applied-configuration: x}", "")},
+			"[]", "maintain: kubectl.kubernetes.io/last-applied-configuration, olm.operatorgroup.uid/1, openshift.io/sa.scc.uid-range"},
 		{"a terminating namespace", false, []string{o("Namespace", `a, deletionTimestamp: "2024-01-01T00:00:00Z"`, "")}, skipped, "terminating"},
 		{"another controller's namespace", false, []string{o("Namespace", "a"+owned, "")}, skipped, "owned by Tenant"},
 	} {

@@ -76,12 +76,14 @@ func newDocument[Spec any](kind, name string, spec Spec) document[Spec] {
 }
 
 type definitionSpec struct {
-	Description text        `yaml:"description,omitempty"`
-	Requester   text        `yaml:"requester,omitempty"`
-	Users       byLevel     `yaml:",inline"`
-	Groups      byLevel     `yaml:"groups,omitempty"`
-	Quota       quotaChoice `yaml:"quota,omitempty"`
-	Replaces    []replaced  `yaml:"replaces,omitempty"`
+	Description text          `yaml:"description,omitempty"`
+	Requester   text          `yaml:"requester,omitempty"`
+	Users       byLevel       `yaml:",inline"`
+	Groups      byLevel       `yaml:"groups,omitempty"`
+	Labels      map[text]text `yaml:"namespaceLabels,omitempty"`
+	Annotations map[text]text `yaml:"namespaceAnnotations,omitempty"`
+	Quota       quotaChoice   `yaml:"quota,omitempty"`
+	Replaces    []replaced    `yaml:"replaces,omitempty"`
 }
 
 type byLevel struct {
@@ -107,6 +109,8 @@ func (p *project) spec() definitionSpec {
 		Requester:   text(p.requester),
 		Users:       byLevel{texts(admins.users), texts(members.users), texts(readers.users)},
 		Groups:      byLevel{texts(admins.groups), texts(members.groups), texts(readers.groups)},
+		Labels:      p.labels,
+		Annotations: p.annotations,
 		Quota:       quotaChoice{QuotaName: p.quotaName},
 		Replaces:    p.replaces,
 	}

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"knockon.dev/knockon/internal/wellknown"
 )
 
 var errAlreadyProject = errors.New("it is a project already")
@@ -14,6 +12,8 @@ var errAlreadyProject = errors.New("it is a project already")
 type project struct {
 	name                   string
 	description, requester string
+	labels, annotations    map[text]text
+	omittedKeys            []string // of the labels and annotations that are other programs'
 	access                 [len(levels)]people
 	limits                 limits
 	quotaName              string   // set if the limits are shared
@@ -30,19 +30,16 @@ func newProject(c *cluster, ns object, opts Options) (*project, error) {
 	if opts.Protected != nil && opts.Protected(ns.Name) {
 		return nil, errors.New("it is protected (--protected-namespaces)")
 	}
-	p := &project{
-		name:        ns.Name,
-		description: ns.Annotations[wellknown.DescriptionAnnotation],
-		requester:   ns.Annotations[wellknown.RequesterAnnotation],
-	}
+	p := &project{name: ns.Name}
 	if err := p.available(ns); err != nil {
 		return nil, err
 	}
 	if p.marked(ns) {
 		p.notef("warning: the namespace is marked for a ProjectDefinition of this name; if another operator still serves one, stop that first")
 	}
+	p.takeMetadata(ns)
 	if tool := tracker(ns); tool != "" {
-		p.notef("warning: %s tracks the namespace, and may delete it if it leaves that source", tool)
+		p.notef("warning: %s tracks the namespace, and may delete it if it leaves that source; keep each label and annotation in only one of that source and the definition", tool)
 	}
 
 	if err := p.takeResourceQuotas(c.resourceQuotas[p.name]); err != nil {
