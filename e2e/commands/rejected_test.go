@@ -88,10 +88,11 @@ func limitRangeSpecs() (specs []string) {
 func TestPlanAndTheServerRejectTheSameLimits(t *testing.T) {
 	// A CRD that validates nothing leaves every verdict to the operator's own checks.
 	d := newDesk(t, "--quota-gvk=Tier.limits.example.com")
-	d.Install(harness.OperatorOptions{})
+	d.installCRDs()
 	d.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: tiers.limits.example.com},
 	  spec: {group: limits.example.com, scope: Cluster, names: {kind: Tier, plural: tiers}, versions: [
 	    {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	d.waitPublished("limits.example.com/v1", "Tier")
 	namespace := d.Namespace("dry")
 	server, err := d.Cluster.Version()
 	d.Must(err)
@@ -122,7 +123,7 @@ func TestPlanAndTheServerRejectTheSameLimits(t *testing.T) {
 
 func TestPlanAndTheServerRejectTheSamePodSecurityLabels(t *testing.T) {
 	d := newDesk(t)
-	d.Install(harness.OperatorOptions{})
+	d.installCRDs()
 	var labels []string
 	for _, key := range strings.Fields(`enforce audit warn enforce-version warn-version other`) {
 		for _, value := range strings.Fields(`restricted baseline privileged Restricted "" latest v1.0 v1.99 v1.030 v1.30.1 "1.30"`) {
@@ -166,4 +167,42 @@ func (d desk) dryRun(resource schema.GroupVersionResource, text string) error {
 		d.Must(err)
 	}
 	return err
+}
+
+func TestPlanAndTheServerRejectTheSameObjects(t *testing.T) {
+	d := newDesk(t)
+	d.installCRDs()
+	long := strings.Repeat("a", 63)
+	var manyLabels []string
+	for i := range 257 {
+		manyLabels = append(manyLabels, fmt.Sprintf("k%d: v", i))
+	}
+	var objects []string
+	for _, name := range []string{long, long + "a", "tier.1", "Small", "a_b", "a, namespace: ignored", "b, labels: {a: b}, creationTimestamp: null",
+		"c, labels: {a b: c}", "e, lables: {a: b}", "f, annotations: {a/b/c: d}"} {
+		objects = append(objects, quota(name, ""))
+	}
+	for i, spec := range []string{
+		"description: 5", "description: null, resourceQuota: null, limitRange: {limits: null}", "resourceQuota: {hard: {cpu: 0.5, pods: 1e3}}",
+		`resourceQuota: {hard: {cpu: " 1"}}`, "resourceQuota: {hard: {cpu: -0Gi}}", "limitRange: {limits: [{type: Pod, max: null}]}",
+	} {
+		objects = append(objects, quota(fmt.Sprint("q", i), spec))
+	}
+	for i, spec := range []string{
+		"", "admins: null, groups: {admins: null}", `admins: ["a\nb"]`, `admins: ["a b"]`, "quota: {quotaName: Small}", `quota: {quotaName: ""}`,
+		"quota: {quotaName: small, quotaDefinition: {}}", "quota: {quotaName: small, quotaDefinition: null}", `deletionPolicy: ""`,
+		"dependsOn: [{apiVersion: v1, kind: Secret, name: a, namespace: A_B}]", "namespaceLabels: {" + strings.Join(manyLabels, ", ") + "}",
+		"namespaceLabels: {" + strings.Join(manyLabels[1:], ", ") + "}",
+	} {
+		objects = append(objects, definition(fmt.Sprint("p", i), "%s", spec))
+	}
+	for i, invalid := range d.verdicts(strings.Join(objects, ""), len(objects)) {
+		resource := schema.GroupVersionResource{Group: "knockon.dev", Version: "v1beta1", Resource: "projectdefinitions"}
+		if strings.Contains(objects[i], "kind: ProjectQuota") {
+			resource.Resource = "projectquotas"
+		}
+		if err := d.dryRun(resource, strings.Replace(objects[i], ", namespace: ignored", "", 1)); (invalid != "") != (err != nil) {
+			t.Errorf("%.300s\nplan:   %s\nserver: %v", objects[i], invalid, err)
+		}
+	}
 }

@@ -15,7 +15,7 @@ func importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import (NAMESPACE... | -l SELECTOR)",
 		Short: "Print definitions and quotas for existing namespaces",
-		Long:  "Print definitions and quotas that keep the limits and access of existing namespaces as they are.\nWhat cannot be expressed is listed on stderr and left alone. Nothing is written.",
+		Long:  "Print definitions and quotas that keep the limits, access, labels and annotations of existing namespaces as they are.\nWhat cannot be expressed is listed on stderr and left alone. Nothing is written.\n" + installedHelp,
 		Example: "  knockon import -l team > projects.yaml\n" +
 			"  knockon import -l team --adopt-commands | sh",
 		Args: func(_ *cobra.Command, args []string) error {
@@ -31,7 +31,7 @@ func importCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&options.Selector, "selector", "l", "", "choose namespaces by label `SELECTOR`")
 	cmd.Flags().BoolVar(&options.AdoptCommands, "adopt-commands", false, "print the kubectl annotate lines that hand the namespaces over")
 
-	return withConfig(cmd, func(cmd *cobra.Command, args []string, c *config) error {
+	return withInstalledConfig(cmd, func(cmd *cobra.Command, args []string, c *config) error {
 		if len(c.ownCRDs()) < 2 && !options.AdoptCommands {
 			cmd.PrintErrln("Warning: the output is in Knockon's own kinds, whatever --definition-gvk and --quota-gvk say")
 		}

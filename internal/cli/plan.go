@@ -19,13 +19,13 @@ func planCommand() *cobra.Command {
 		Use:   "plan -f FILE...",
 		Short: "Show what applying these quotas and definitions would change",
 		Long: "Show what applying quotas and definitions would change: limits, access and objects, and which projects\n" +
-			"already use more than a new limit. Give the flags that the operator runs with. Nothing is written.",
+			"already use more than a new limit. Nothing is written.\n" + installedHelp,
 		Example: "  knockon plan -f small.yaml\n  knockon plan -f projects/ --fail-over-limit -o json",
 	}
 	files, output := addFiles(cmd), addOutput(cmd, "text", "json")
 	cmd.Flags().BoolVar(&failOverLimit, "fail-over-limit", false, "exit 1 if a project already uses more than a new limit")
 
-	return withConfig(cmd, func(cmd *cobra.Command, args []string, c *config) error {
+	return withInstalledConfig(cmd, func(cmd *cobra.Command, args []string, c *config) error {
 		if !c.projects {
 			return usageError{errors.New("plan is about projects, which these flags turn off; give --projects")}
 		}
@@ -37,10 +37,14 @@ func planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		server, err := c.serverClient()
+		if err != nil {
+			return err
+		}
 		// The other reconcilers would only call for more rights.
 		c.templates, c.stamp = nil, stamp.Options{}
 		preview := controller.NewPreview(c.flags.name)
-		planner := plan.Planner{Engine: c.newEngine(clients, preview.Writer, metrics.New()), Preview: preview, Project: c.project, Clients: clients}
+		planner := plan.Planner{Engine: c.newEngine(clients, preview.Writer, metrics.New()), Preview: preview, Project: c.project, Clients: clients, Server: server}
 		result, err := planner.Plan(cmd.Context(), objects)
 		if err != nil {
 			return err

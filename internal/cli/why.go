@@ -19,10 +19,9 @@ func whyCommand() *cobra.Command {
 	var target why.Target
 	var all bool
 	cmd := &cobra.Command{
-		Use:   "why KIND/NAME",
-		Short: "Show what an object depends on and what depends on it",
-		Long: "Show what an object depends on and what depends on it, each with its state, problems first.\n" +
-			"Give the flags that the operator runs with. Nothing is written.",
+		Use:     "why KIND/NAME",
+		Short:   "Show what an object depends on and what depends on it",
+		Long:    "Show what an object depends on and what depends on it, each with its state, problems first. Nothing is written.\n" + installedHelp,
 		Example: "  knockon why projectquota/small\n  knockon why secret/tls -n shop --restarts -o mermaid",
 		Args: func(_ *cobra.Command, args []string) (err error) {
 			target.Kind, target.Name, err = parseTarget(args)
@@ -33,7 +32,7 @@ func whyCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&target.Namespace, "namespace", "n", "", "the object's `NAMESPACE` (default: that of the kubeconfig context)")
 	cmd.Flags().BoolVar(&all, "all", false, "fold nothing")
 
-	return withConfig(cmd, func(cmd *cobra.Command, _ []string, c *config) error {
+	return withInstalledConfig(cmd, func(cmd *cobra.Command, _ []string, c *config) error {
 		clients, err := c.connect()
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"k8s.io/client-go/discovery"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the credential plugins that kubectl has
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -64,6 +65,19 @@ func (c *config) connect() (*watch.Clients, error) {
 		return nil, err
 	}
 	return newClients(config)
+}
+
+// serverClient returns a client for the paths that belong to no API group.
+func (c *config) serverClient() (rest.Interface, error) {
+	config, err := c.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
+	}
+	return client.RESTClient(), nil
 }
 
 func newClients(config *rest.Config) (*watch.Clients, error) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
+	openapi "k8s.io/kube-openapi/pkg/validation/spec"
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
@@ -26,12 +27,15 @@ type edit struct {
 	before, after *unstructured.Unstructured
 	// altersLimits is set for a quota of which more changes than projects ignore.
 	altersLimits bool
+	// faults are the server's reasons to reject the edit.
+	faults []string
 }
 
 // A served kind is a quota or definition kind at the version in which a file is written.
 type served struct {
 	watch    *watch.Watch
 	resource schema.Resource
+	schema   *openapi.Schema
 	// live has the objects whole, with the record of the last apply that a cache drops.
 	live map[string]*unstructured.Unstructured
 }
@@ -81,8 +85,12 @@ func (p *Planner) serve(ctx context.Context, w *watch.Watch, version string) (*s
 	if err != nil {
 		return nil, err
 	}
+	published, err := p.publishedSchema(ctx, resource)
+	if err != nil {
+		return nil, err
+	}
 	objects, err := p.listLive(ctx, resource)
-	s := &served{watch: w, resource: resource, live: map[string]*unstructured.Unstructured{}}
+	s := &served{watch: w, resource: resource, schema: published, live: map[string]*unstructured.Unstructured{}}
 	for _, obj := range objects {
 		s.live[obj.GetName()] = obj
 	}
@@ -137,6 +145,9 @@ func (s *served) edit(written *unstructured.Unstructured) (edit, error) {
 	}
 	e := edit{watch: s.watch, before: s.live[written.GetName()], ObjectChange: ObjectChange{Action: create, Kind: s.resource.Kind, Name: written.GetName()}}
 	e.after = applied(e.before, written)
+	if e.faults = metadataFaults(written); len(e.faults) == 0 {
+		e.faults = append(schemaFaults(s.schema, e), ruleFaults(e.after)...)
+	}
 	if e.before != nil {
 		if e.Action, e.Fields = update, changedFields(authored(e.before), authored(e.after)); len(e.Fields) == 0 {
 			e.Action = unchanged
@@ -159,6 +170,8 @@ func (e edit) input(planned forecasts) Input {
 	if problem := planned[controller.IDOf(e.after)].Problem; problem != nil && problem.Reason == "InvalidSpec" &&
 		strings.HasPrefix(problem.Message, controller.Describe(e.after)+":") {
 		input.Invalid = problem.Message
+	} else if len(e.faults) > 0 {
+		input.Invalid = fmt.Sprintf("%s: the API server would reject it: %s", controller.Describe(e.after), strings.Join(e.faults, "; "))
 	}
 	return input
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/project"
@@ -84,6 +85,8 @@ type Planner struct {
 	Preview *controller.Preview
 	Project project.Options
 	Clients *watch.Clients
+	// Server is asked for OpenAPI schemas.
+	Server rest.Interface
 
 	definitions, quotas *watch.Watch
 }
