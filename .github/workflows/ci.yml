@@ -21,6 +21,8 @@ jobs:
       KNOCKON_KUBE_VERSION: ${{ matrix.kubernetes }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # e2e/upgrade builds the released commits
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 
 // OperatorOptions say how to install and run an operator. The zero value is a default install.
 type OperatorOptions struct {
+	// Binary is another knockon than the checkout's, such as that of a [Release].
+	Binary string
 	// Flags go to both "knockon manifests" and "knockon run".
 	Flags []string
 	// Env holds "KEY=value" entries for both commands.
@@ -99,7 +102,7 @@ func (c *Cluster) Install(ctx context.Context, opts OperatorOptions) (*Install, 
 }
 
 func (c *Cluster) manifests(ctx context.Context, opts OperatorOptions) ([]Object, error) {
-	cmd, err := c.Command(ctx, "knockon", append([]string{"manifests"}, opts.Flags...)...)
+	cmd, err := c.Command(ctx, cmp.Or(opts.Binary, "knockon"), append([]string{"manifests"}, opts.Flags...)...)
 	if err != nil {
 		return nil, err
 	}

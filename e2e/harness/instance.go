@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -43,7 +44,7 @@ func (in *Install) Run(ctx context.Context, opts OperatorOptions) (*Instance, er
 			return nil, err
 		}
 	}
-	cmd, err := in.cluster.Command(context.WithoutCancel(ctx), "knockon", append([]string{
+	cmd, err := in.cluster.Command(context.WithoutCancel(ctx), cmp.Or(opts.Binary, "knockon"), append([]string{
 		"run",
 		"--kubeconfig=" + kubeconfig,
 		"--log-level=debug",
