@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 
@@ -22,6 +23,10 @@ type Clients struct {
 
 // NewClients connects lazily; it sends nothing.
 func NewClients(config *rest.Config, transport *http.Client) (*Clients, error) {
+	timed := *cmp.Or(transport, http.DefaultClient)
+	timed.Transport = outageTransport{next: cmp.Or(timed.Transport, http.DefaultTransport)}
+	transport = &timed
+
 	dynamicClient, err := newDynamicClient(config, transport, false)
 	if err != nil {
 		return nil, fmt.Errorf("dynamic client: %w", err)

@@ -3,46 +3,125 @@ package watch
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"knockon.dev/knockon/schema"
 )
 
 var errFieldLeft = errors.New("a field has left the schema")
 
-// vetEmptied wraps a shard's transform. When a CRD renames a field within one version, and
-// its objects are rewritten at once, their events come before any sign of the new schema.
-// So an object that loses a field enters the cache only if the schema still has that field.
-func (w *Watch) vetEmptied(ctx context.Context, resource schema.Resource, sh *shard, fail func(error), next cache.TransformFunc) cache.TransformFunc {
-	fields := w.spec.fields(resource.Version)
-	if resource.Shape == nil || len(fields) == 0 || w.spec.Content != Whole || w.spec.FieldsStay {
-		return next
+// emptied holds back the objects that have lost a field, until a fresh schema shows that the
+// field still exists. When a CRD renames a field within one version, and its objects are
+// rewritten at once, their events come before any sign of the new schema.
+type emptied struct {
+	fields []Field
+	// held is guarded by the store's mu.
+	held map[types.NamespacedName]heldBack
+	// added wakes confirmEmptied.
+	added chan struct{}
+}
+
+// heldBack is an object that reads see as shown, though the server has it as latest.
+type heldBack struct{ shown, latest *unstructured.Unstructured }
+
+// newEmptied returns nil for a kind whose fields cannot go, or cannot be checked.
+func newEmptied(spec Spec, resource schema.Resource) *emptied {
+	fields := spec.fields(resource.Version)
+	if resource.Shape == nil || len(fields) == 0 || spec.Content != Whole || spec.FieldsStay {
+		return nil
 	}
-	return func(item any) (any, error) {
-		item, err := next(item)
-		after := asObject(item)
-		if err != nil || after == nil {
-			return item, err
+	return &emptied{fields: fields, held: map[types.NamespacedName]heldBack{}, added: make(chan struct{}, 1)}
+}
+
+// lostPaths returns the paths that are set in shown and not in latest.
+func (e *emptied) lostPaths(h heldBack) (lost []schema.Path) {
+	for _, field := range e.fields {
+		_, had := field.Path.Get(h.shown.Object)
+		if _, has := field.Path.Get(h.latest.Object); had && !has {
+			lost = append(lost, field.Path)
 		}
-		before := sh.get(after.GetNamespace(), after.GetName())
-		if before == nil {
-			return item, nil
-		}
-		var emptied []schema.Path
-		for _, field := range fields {
-			_, had := field.Path.Get(before.Object)
-			if _, has := field.Path.Get(after.Object); had && !has {
-				emptied = append(emptied, field.Path)
-			}
-		}
-		if err := w.confirmPaths(ctx, resource, emptied); err != nil {
-			fail(err)
-			return before.DeepCopy(), nil
-		}
-		return item, nil
 	}
+	return lost
+}
+
+// visible returns what reads see in place of obj. The caller holds the store's mu.
+func (e *emptied) visible(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	if e == nil || obj == nil || len(e.held) == 0 {
+		return obj
+	}
+	if h, ok := e.held[KeyOf(obj)]; ok && !olderThan(obj.GetResourceVersion(), h.shown.GetResourceVersion()) {
+		return h.shown
+	}
+	return obj
+}
+
+// holdIfEmptied must see each state of an object before the store does. It sends no
+// request, because an informer calls it with its queue locked.
+func (s *store) holdIfEmptied(obj *unstructured.Unstructured) {
+	if s.emptied == nil || obj == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	key := KeyOf(obj)
+	h, held := s.emptied.held[key]
+	if !held {
+		h.shown = s.newest(key.Namespace, key.Name)
+		h.latest = h.shown
+	}
+	if h.latest == nil || olderThan(obj.GetResourceVersion(), h.latest.GetResourceVersion()) {
+		return
+	}
+	if h.latest = obj; !held && s.emptied.lostPaths(h) == nil {
+		return
+	}
+	s.emptied.held[key] = h
+	select {
+	case s.emptied.added <- struct{}{}:
+	default:
+	}
+}
+
+// confirmEmptied releases held objects until ctx ends or the check fails. One fetch of the
+// schema serves all that were held before it began.
+func (w *Watch) confirmEmptied(ctx context.Context, resource schema.Resource, s *store) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-s.emptied.added:
+		}
+		s.mu.RLock()
+		batch := maps.Clone(s.emptied.held)
+		s.mu.RUnlock()
+
+		var lost []schema.Path
+		for _, h := range batch {
+			lost = append(lost, s.emptied.lostPaths(h)...)
+		}
+		if err := w.confirmPaths(ctx, resource, lost); err != nil {
+			return err
+		}
+		for key, h := range batch {
+			s.release(key, h)
+		}
+	}
+}
+
+// release shows a confirmed state. One that has come since then waits for the next batch.
+func (s *store) release(key types.NamespacedName, confirmed heldBack) {
+	s.mu.Lock()
+	if latest := s.emptied.held[key].latest; latest == confirmed.latest {
+		delete(s.emptied.held, key)
+	} else {
+		s.emptied.held[key] = heldBack{shown: confirmed.latest, latest: latest}
+	}
+	s.mu.Unlock()
+	s.announce(confirmed.shown, confirmed.latest)
 }
 
 // confirmPaths fails unless the schema, as it is now, has all the paths.

@@ -154,6 +154,9 @@ func (f *follower) supervise(ctx context.Context, current served, objects *store
 func (f *follower) fail(resource schema.Resource, err error) {
 	// With the API server itself away there is nobody to tell, and its return gets fresh grace.
 	unreachable := utilnet.IsConnectionRefused(err)
+	if errors.Is(err, errNoWatch) && f.State() == Synced {
+		f.log.Info("The cache is out of date, and is not read until a new list succeeds", "cause", err.Error())
+	}
 	if f.troubleSince.IsZero() || unreachable {
 		f.troubleSince = time.Now()
 	}

@@ -1,10 +1,13 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,6 +22,7 @@ import (
 // cannot list or watch: left alone, one would retry for ever and still say synced.
 func (w *Watch) startInformers(ctx context.Context, resource schema.Resource, fail func(error)) (*store, []cache.DoneChecker, error) {
 	objects := newStore(w.spec, resource)
+	objects.emptied = newEmptied(w.spec, resource)
 	route := func(before, after *unstructured.Unstructured) { w.set.listener.Changed(w, before, after) }
 	if w.spec.fetches() {
 		objects.bodies = newBodies(w, resource)
@@ -44,11 +48,18 @@ func (w *Watch) startInformers(ctx context.Context, resource schema.Resource, fa
 		},
 	}
 
+	slim := w.spec.transform(resource)
+	transform := func(item any) (any, error) {
+		item, err := slim(item)
+		objects.holdIfEmptied(asObject(item))
+		return item, err
+	}
+
 	var synced []cache.DoneChecker
 	informers := make([]cache.SharedIndexInformer, len(objects.shards))
 	for i, sh := range objects.shards {
 		informer := w.newInformer(resource, sh, objects.indexers(resource))
-		if err := informer.SetTransform(w.vetEmptied(ctx, resource, sh, fail, w.spec.transform(resource))); err != nil {
+		if err := informer.SetTransform(transform); err != nil {
 			return nil, nil, fmt.Errorf("setting the transform: %w", err)
 		}
 		if err := informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { fail(err) }); err != nil {
@@ -62,7 +73,10 @@ func (w *Watch) startInformers(ctx context.Context, resource schema.Resource, fa
 		synced = append(synced, registration.HasSyncedChecker())
 	}
 	for _, informer := range informers {
-		go informer.RunWithContext(ctx)
+		go informer.RunWithContext(withOutageTimer(ctx, longestOutage, fail))
+	}
+	if objects.emptied != nil {
+		go func() { fail(w.confirmEmptied(ctx, resource, objects)) }()
 	}
 	return objects, synced, nil
 }
@@ -88,21 +102,9 @@ func (w *Watch) newInformer(resource schema.Resource, sh *shard, indexers cache.
 
 	client := w.set.clients.Metadata.Resource(resource.GVR()).Namespace(sh.namespace)
 	return cache.NewSharedIndexInformer(&cache.ListWatch{
-		// A transform runs only once all pages are in memory, so each is slimmed here.
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			tweak(&options)
-			options.Limit = metadataPage
-			if options.Continue == "" {
-				options.ResourceVersion = "" // the server pages only a consistent list
-			}
-			page, err := client.List(ctx, options)
-			if err != nil {
-				return nil, err
-			}
-			for i := range page.Items {
-				dropBulk(&page.Items[i])
-			}
-			return page, nil
+			return listMetadata(ctx, client, options)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
 			tweak(&options)
@@ -111,18 +113,40 @@ func (w *Watch) newInformer(resource schema.Resource, sh *shard, indexers cache.
 	}, &metav1.PartialObjectMetadata{}, 0, indexers)
 }
 
-// tryWatching opens each of the watches that the informers would, and closes it at once.
+// tryWatching opens each of the watches that the informers would, and closes it again.
 func (w *Watch) tryWatching(ctx context.Context, resource schema.Resource) error {
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
-	for _, sh := range newStore(w.spec, resource).shards {
-		options := metav1.ListOptions{ResourceVersion: "0"} // from the server's cache
-		w.spec.narrow(sh, &options)
-		opened, err := w.set.clients.Metadata.Resource(resource.GVR()).Namespace(sh.namespace).Watch(ctx, options)
-		if err != nil {
+	for i, sh := range newStore(w.spec, resource).shards {
+		if err := w.tryShard(ctx, resource, sh, i == 0); err != nil {
 			return err
 		}
-		opened.Stop()
+	}
+	return nil
+}
+
+// tryShard with linger also waits a moment for an error that comes as the first event.
+func (w *Watch) tryShard(ctx context.Context, resource schema.Resource, sh *shard, linger bool) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	options := metav1.ListOptions{ResourceVersion: "0"} // from the server's cache
+	w.spec.narrow(sh, &options)
+	opened, err := w.set.clients.Metadata.Resource(resource.GVR()).Namespace(sh.namespace).Watch(withOutageTimer(ctx, grace, fail), options)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	defer opened.Stop()
+	if !linger {
+		return nil
+	}
+	select {
+	case event, open := <-opened.ResultChan():
+		if !open {
+			return cmp.Or(context.Cause(ctx), errEndsAtOnce)
+		} else if event.Type == apiwatch.Error {
+			return apierrors.FromObject(event.Object)
+		}
+	case <-time.After(100 * time.Millisecond):
 	}
 	return nil
 }

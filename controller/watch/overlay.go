@@ -16,6 +16,7 @@ type ownWrite struct {
 func (s *store) remember(obj *unstructured.Unstructured, deleted bool) {
 	key := KeyOf(obj)
 	if s.shardOf(key.Namespace, key.Name) != nil {
+		s.holdIfEmptied(obj)
 		s.hold(key, ownWrite{obj: obj, deleted: deleted})
 		s.settle(key.Namespace, key.Name)
 	}

@@ -17,7 +17,8 @@ type State string
 const (
 	// Synced is the only state in which reads have an answer.
 	Synced State = "synced"
-	// Pending is not yet worth reporting: a first list, a change of version, or the first moments of a failure.
+	// Pending is not yet worth reporting: a first list, a change of version, or the first moments
+	// of a failure. It lasts while the API server refuses connections, as no report could be written.
 	Pending State = "pending"
 	// Absent means that the server does not serve the kind.
 	Absent State = "absent"

@@ -22,11 +22,12 @@ type store struct {
 	// selector is the spec's Labels, without which the informers never see an object.
 	selector labels.Selector
 	shards   []*shard
-	bodies   *bodies // nil unless the spec fetches
+	bodies   *bodies  // nil unless the spec fetches
+	emptied  *emptied // nil unless informers run, and the kind's fields can go
 	// announce routes a change to the dependents. It is nil where no informer runs.
 	announce func(before, after *unstructured.Unstructured)
 
-	mu      sync.RWMutex                   // guards written
+	mu      sync.RWMutex                   // guards written, and what emptied holds
 	written map[string]map[string]ownWrite // by namespace, then name
 }
 
@@ -81,12 +82,17 @@ func (s *store) shardOf(namespace, name string) *shard {
 }
 
 func (s *store) get(namespace, name string) *unstructured.Unstructured {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.emptied.visible(s.newest(namespace, name))
+}
+
+// newest returns our own write or the informer's object, whichever is later. The caller holds mu.
+func (s *store) newest(namespace, name string) *unstructured.Unstructured {
 	sh := s.shardOf(namespace, name)
 	if sh == nil {
 		return nil
 	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
 	if write, ok := s.written[namespace][name]; ok && !sh.hasSeen(write) {
 		if write.deleted {
 			return nil
@@ -108,7 +114,7 @@ func (s *store) list(namespace string, selector labels.Selector) []*unstructured
 			case write.deleted:
 				found[key] = nil
 			default:
-				found[key] = write.obj
+				found[key] = s.emptied.visible(write.obj)
 			}
 		}
 	}
@@ -124,7 +130,7 @@ func (s *store) list(namespace string, selector labels.Selector) []*unstructured
 			obj := asObject(item)
 			key := KeyOf(obj)
 			if _, overlaid := found[key]; !overlaid && (namespace == "" || key.Namespace == namespace) {
-				found[key] = obj
+				found[key] = s.emptied.visible(obj)
 			}
 		}
 	}

@@ -21,8 +21,8 @@ func readPage(t *testing.T) string {
 
 func TestEveryTestThatThePageNamesExists(t *testing.T) {
 	declaration, declared := regexp.MustCompile(`(?m)^func (Test\w+)\(`), map[string]bool{}
-	err := fs.WalkDir(checkout, ".", func(path string, _ fs.DirEntry, err error) error {
-		if path == ".git" {
+	err := fs.WalkDir(checkout, ".", func(path string, entry fs.DirEntry, err error) error {
+		if path == ".git" && entry.IsDir() { // in a worktree it is a file
 			return fs.SkipDir
 		} else if err != nil || !strings.HasSuffix(path, "_test.go") {
 			return err

@@ -23,6 +23,8 @@ type proxy struct {
 	url      string
 	upstream http.RoundTripper
 	witness  *witness
+	// dropConnections breaks every open request, watches too.
+	dropConnections func()
 
 	mu    sync.Mutex // guards hooks
 	hooks []*hook
@@ -62,7 +64,7 @@ func startProxy(t *testing.T, admin *rest.Config, w *witness) *proxy {
 	server.Config.BaseContext = func(net.Listener) context.Context { return t.Context() }
 	server.StartTLS()
 	t.Cleanup(func() { _ = server.Config.Close() }) // server.Close would wait for the watches
-	p.url = server.URL
+	p.url, p.dropConnections = server.URL, server.CloseClientConnections
 	return p
 }
 

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
@@ -43,7 +43,7 @@ func (c *config) serve(ctx context.Context, background *sync.WaitGroup, engine *
 
 // readiness turns ready once every watch has had its first answer, good or bad.
 // One missing kind must not stall a rollout that the others need; the body and
-// the metrics name it.
+// the metrics name it. It is not ready while an outage leaves no watch synced.
 type readiness struct {
 	watches *watch.Set
 	reached atomic.Bool
@@ -51,11 +51,15 @@ type readiness struct {
 
 func (r *readiness) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	all := r.watches.All()
-	if !slices.ContainsFunc(all, func(w *watch.Watch) bool { return w.State() == watch.Pending }) {
+	states := sets.New[watch.State]()
+	for _, one := range all {
+		states.Insert(one.State())
+	}
+	if !states.Has(watch.Pending) {
 		r.reached.Store(true)
 	}
 	verdict := "ok"
-	if !r.reached.Load() {
+	if !r.reached.Load() || !states.Has(watch.Synced) && states.HasAny(watch.Pending, watch.Failing) {
 		verdict = "not ready"
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}
