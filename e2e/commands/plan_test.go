@@ -211,6 +211,7 @@ func TestPlanOnItsOwn(t *testing.T) {
 		d.expect(d.run(quota("unused", "resourceQuota: {hard: {pods: many}}"), "plan", "-f-"), 1, `spec.resourceQuota.hard["pods"] must be a quantity`)
 		d.expect(d.run(strings.Replace(quota(tier, ""), "v1beta1", "v9", 1), "plan", "-f-"), 1, "write it as knockon.dev/v1beta1")
 		d.expect(d.run("{apiVersion: v1, kind: ConfigMap, metadata: {name: x}}", "plan", "-f-"), 1, "the files hold no ProjectDefinition")
+		d.expect(d.run(definition(a, "")+strings.Replace(quota(tier, ""), "Quota", "Qouta", 1), "plan", "-f-"), 1, "has no kind ProjectQouta")
 		d.expect(d.run("kind: [", "plan", "-f-"), 2, "stdin:")
 		d.expect(d.run("", "plan", "-f", "none-such.yaml"), 2, "none-such.yaml")
 		d.expect(d.run("", "plan", "-f-", "-o", "xml"), 2, "want one of text, json")

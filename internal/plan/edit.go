@@ -15,6 +15,7 @@ import (
 	openapi "k8s.io/kube-openapi/pkg/validation/spec"
 
 	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/schema"
 )
@@ -45,6 +46,9 @@ func (p *Planner) readEdits(ctx context.Context, objects []*unstructured.Unstruc
 	for _, obj := range objects {
 		w := p.watchFor(obj)
 		if w == nil {
+			if p.misspellsKind(obj) {
+				return nil, nil, fmt.Errorf("%s: %s has no kind %s", controller.Describe(obj), obj.GetAPIVersion(), obj.GetKind())
+			}
 			ignored = append(ignored, controller.Describe(obj))
 			continue
 		}
@@ -75,6 +79,19 @@ func (p *Planner) watchFor(obj *unstructured.Unstructured) *watch.Watch {
 		}
 	}
 	return nil
+}
+
+// misspellsKind reports whether an object that is neither quota nor definition was meant
+// as one. Knockon's own group has no further kind; another group may.
+func (p *Planner) misspellsKind(obj *unstructured.Unstructured) bool {
+	written := obj.GroupVersionKind().GroupKind()
+	if written.Group == project.QuotaKind.Group {
+		return written != project.QuotaKind.GroupKind() && written != project.DefinitionKind.GroupKind()
+	}
+	return slices.ContainsFunc([]*watch.Watch{p.definitions, p.quotas}, func(w *watch.Watch) bool {
+		resource, err := w.Resource()
+		return err == nil && resource.Group == written.Group && strings.EqualFold(resource.Kind, written.Kind)
+	})
 }
 
 func (p *Planner) serve(ctx context.Context, w *watch.Watch, version string) (*served, error) {

@@ -43,6 +43,8 @@ func TestHealthFollowsReady(t *testing.T) {
 	for _, tc := range []struct{ kind, status, reason, want string }{
 		{"ProjectDefinition", "True", "Provisioned", "Healthy"},
 		{"ProjectDefinition", "False", "QuotaNotFound", "Progressing"},
+		{"ProjectDefinition", "False", "QuotaPending", "Progressing"},
+		{"ProjectDefinition", "False", "Contested", "Degraded"},
 		{"ProjectDefinition", "False", "DependencyNotReady", "Progressing"},
 		{"ProjectDefinition", "False", "NamespaceTerminating", "Progressing"},
 		{"ProjectDefinition", "False", "Suspended", "Suspended"},
@@ -54,6 +56,7 @@ func TestHealthFollowsReady(t *testing.T) {
 		{"ProjectDefinition", "False", "ApplyFailed", "Degraded"},
 		{"ProjectQuota", "True", "UpToDate", "Healthy"},
 		{"ProjectQuota", "False", "Updating", "Progressing"},
+		{"ProjectQuota", "False", "QuotaPending", "Progressing"},
 		{"ProjectQuota", "False", "UpdateFailed", "Degraded"},
 		{"ProjectQuota", "False", "InvalidSpec", "Degraded"},
 	} {
