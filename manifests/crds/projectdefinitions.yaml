@@ -376,9 +376,10 @@ spec:
                 conditions:
                   description: >-
                     Ready is true, with the reason Provisioned, when the project matches its
-                    spec. Its other reasons are InvalidSpec, QuotaNotFound,
+                    spec. Its other reasons include InvalidSpec, QuotaNotFound, QuotaPending,
                     DependencyNotReady, KindNotWatched, KindUnavailable, NamespaceConflict,
-                    NamespaceTerminating, GroupConflict, ApplyFailed and Suspended.
+                    NamespaceTerminating, GroupConflict, RoleNotFound, ApplyFailed,
+                    Contested and Suspended.
                     OtherQuota names any other ResourceQuota in the namespace, because the
                     lower limit wins.
                   type: array

@@ -223,7 +223,7 @@ spec:
                   description: >-
                     Ready is true when every project that is not suspended has this
                     generation of the quota. Its reasons are UpToDate, Updating,
-                    UpdateFailed and InvalidSpec.
+                    QuotaPending, UpdateFailed and InvalidSpec.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
