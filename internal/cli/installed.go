@@ -186,20 +186,24 @@ func (s installSearch) check(ctx context.Context, in install) (*config, error) {
 	if in.flags.configPath == "" {
 		return in.flags.check(s.stderr)
 	}
-	dir, err := os.MkdirTemp("", "knockon-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	// The paths of the files that were read are compared with dir below.
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return nil, err
-	}
-	copied, err := in.CopyFiles(ctx, s.client, dir, in.flags.configPath)
-	if err != nil {
-		s.sayf("Warning: the answer leaves out the install's watches file: %v", err)
+	withoutFile := func(cause error) (*config, error) {
+		s.sayf("Warning: the answer leaves out the install's watches file: %v", cause)
 		in.flags.configPath = ""
 		return in.flags.check(s.stderr)
+	}
+	dir, err := os.MkdirTemp("", "knockon-")
+	if err != nil {
+		return withoutFile(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	// The paths of the files that were read are compared with root below.
+	root, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return nil, err
+	}
+	copied, err := in.CopyFiles(ctx, s.client, root, in.flags.configPath)
+	if err != nil {
+		return withoutFile(err)
 	}
 
 	// From the file's own folder, messages name a template as the watches file does, and not by its copy.
@@ -216,7 +220,7 @@ func (s installSearch) check(ctx context.Context, in install) (*config, error) {
 		return nil, err
 	}
 	for source := range c.file.Sources {
-		if !strings.HasPrefix(source, dir+string(filepath.Separator)) {
+		if !strings.HasPrefix(source, root+string(filepath.Separator)) {
 			return nil, fmt.Errorf("its watches file names %s, which is no relative path into its ConfigMaps", source)
 		}
 	}
