@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,9 +14,10 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// newDynamicClient is the usual one, but for its JSON. The stock decoder parses an event five
-// times, mostly to find out its type, and that is the largest cost that the operator adds to
-// a fan-out. A lean client also skips managedFields, which are half of a small object.
+// newDynamicClient is the usual one, but for its JSON decoder. The stock one parses an event
+// five times, mostly to find out its type. A lean client also skips managedFields, which are half
+// of a small object. By BenchmarkDecoding that takes under a third of the CPU time, which saves
+// more than 5% of all that the operator uses while it provisions.
 func newDynamicClient(config *rest.Config, transport *http.Client, lean bool) (dynamic.Interface, error) {
 	config = dynamic.ConfigFor(config)
 	config.NegotiatedSerializer = withDirectJSON(config.NegotiatedSerializer, lean)
@@ -40,27 +40,17 @@ func withDirectJSON(stock runtime.NegotiatedSerializer, lean bool) runtime.Negot
 	for i, info := range mediaTypes {
 		if info.MediaType == runtime.ContentTypeJSON {
 			stream := *info.StreamSerializer
-			stream.Serializer, stream.Framer = directJSON{stream.Serializer, lean}, directFramer{stream.Framer}
+			stream.Serializer = directJSON{stream.Serializer, lean}
 			mediaTypes[i].Serializer, mediaTypes[i].StreamSerializer = directJSON{info.Serializer, lean}, &stream
 		}
 	}
 	return negotiated{NegotiatedSerializer: stock, mediaTypes: mediaTypes}
 }
 
-// directJSON encodes objects, decodes events, objects and lists, and leaves all else, errors too, to the stock serializer.
+// directJSON decodes events, objects and lists, and leaves all else, errors too, to the stock serializer.
 type directJSON struct {
 	runtime.Serializer
 	lean bool
-}
-
-// nilAsNull writes what apimachinery does.
-var nilAsNull = json.JoinOptions(lenient, json.FormatNilMapAsNull(true), json.FormatNilSliceAsNull(true))
-
-func (d directJSON) Encode(obj runtime.Object, w io.Writer) error {
-	if plain, ok := obj.(*unstructured.Unstructured); ok {
-		return json.MarshalWrite(w, plain.Object, nilAsNull)
-	}
-	return d.Serializer.Encode(obj, w)
 }
 
 func (d directJSON) Decode(data []byte, defaults *apischema.GroupVersionKind, into runtime.Object) (runtime.Object, *apischema.GroupVersionKind, error) {

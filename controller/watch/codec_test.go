@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -11,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -56,28 +54,6 @@ func TestDirectDecodingAgreesWithTheStockDecoder(t *testing.T) {
 			if diff := cmp.Diff(want, got); diff != "" || failed != wantFailure {
 				t.Errorf("%s, lean %v: failed: %v, want %v (-stock +direct):\n%s", name, lean, failed, wantFailure, diff)
 			}
-		}
-	}
-}
-
-func TestDirectEncodingAgreesWithTheStockEncoder(t *testing.T) {
-	stock := dynamic.ConfigFor(&rest.Config{}).NegotiatedSerializer
-	for name, obj := range map[string]runtime.Object{
-		"an object": &unstructured.Unstructured{Object: map[string]any{
-			"kind": "Site", "text": "<é>\u2028\x00\xff", "whole": int64(9007199254740993), "floats": []any{0.5, 20.0, 1e21, 1e-7},
-			"none": nil, "nilMap": map[string]any(nil), "nilList": []any(nil), "empty": []any{map[string]any{}, []any{}},
-		}},
-		"options": &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions("u")},
-	} {
-		received := func(from runtime.NegotiatedSerializer) (fields map[string]any) {
-			sent, err := runtime.Encode(from.SupportedMediaTypes()[0].Serializer, obj)
-			if err := errors.Join(err, utiljson.Unmarshal(sent, &fields)); err != nil {
-				t.Fatalf("%s: %v", name, err)
-			}
-			return fields
-		}
-		if diff := cmp.Diff(received(stock), received(withDirectJSON(stock, true))); diff != "" {
-			t.Errorf("%s (-stock +direct):\n%s", name, diff)
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Command bench measures Knockon on a real control plane, beside a bare client that does
-// the same writes in the same run. It prints a table, and saves JSON and a plot.
+// the same writes in the same run. It prints a table, and saves it as JSON.
 package main
 
 import (
@@ -71,7 +71,7 @@ func parseFlags() (config, error) {
 	flag.IntVar(&cfg.largeRuns, "large-runs", 3, "the same above 1000 projects, where a run takes minutes")
 	flag.IntVar(&cfg.secrets, "secrets", referenceSecrets, "unrelated Secrets and ConfigMaps, half of each, for the secrets measure")
 	flag.IntVar(&cfg.workers, "floor-workers", operatorWorkers, "requests that the bare client has in flight")
-	flag.StringVar(&cfg.outDir, "out", "bin/bench", "folder for results.json and results.svg")
+	flag.StringVar(&cfg.outDir, "out", "bin/bench", "folder for results.json")
 	flag.Parse()
 
 	for text := range strings.SplitSeq(*sizes, ",") {

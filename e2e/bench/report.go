@@ -71,9 +71,6 @@ func (r report) save(dir string) error {
 	if err := os.WriteFile(filepath.Join(dir, "results.json"), append(data, '\n'), 0o644); err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(dir, "results.svg"), plot(r.Samples), 0o644); err != nil {
-		return err
-	}
-	fmt.Fprintln(os.Stderr, "Saved results.json and results.svg in", dir)
+	fmt.Fprintln(os.Stderr, "Saved results.json in", dir)
 	return nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/xml"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -42,19 +41,5 @@ func TestProvisioningIsJudgedAgainstEachFloorThatOnlyCreates(t *testing.T) {
 	})
 	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(1e-9, 0)); diff != "" {
 		t.Errorf("rows (-want +got):\n%s", diff)
-	}
-}
-
-func TestThePlotPutsEachMedianOnLogarithmicAxes(t *testing.T) {
-	var svg struct {
-		Lines []struct {
-			Points string `xml:"points,attr"`
-		} `xml:"g>polyline"`
-	}
-	if err := xml.Unmarshal(plot(samples{editSeconds: {100: {1}, 1000: {10}, 10000: {100}}}), &svg); err != nil {
-		t.Fatal(err)
-	}
-	if want := "64.0,280.0 227.0,162.0 390.0,44.0 "; len(svg.Lines) == 0 || svg.Lines[0].Points != want {
-		t.Errorf("got %v, want the diagonal %q", svg.Lines, want)
 	}
 }
