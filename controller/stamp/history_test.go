@@ -93,21 +93,20 @@ func TestAHistoryWithGapsNeverVouchesForAnOlderPod(t *testing.T) {
 	fixSeed(t)
 	rapid.Check(t, func(t *rapid.T) {
 		d, h := newRolling(), newTemplateHistory("record")
-		t.Repeat(map[string]func(*rapid.T){
-			"release": func(t *rapid.T) { d.setImage(rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "image")) },
-			"scale":   func(*rapid.T) { d.scale() },
-			"sync":    func(t *rapid.T) { d.sync(rapid.Bool().Draw(t, "finish")) },
-			"": func(t *rapid.T) {
-				if rapid.IntRange(0, 3).Draw(t, "delivery") == 3 {
-					return
-				}
-				state := d.showTo(h)
-				if changedAt, err := strconv.ParseInt(state.changedAt, 10, 64); err == nil && state.fresh {
-					if startedAt, running := d.pods[d.image]; running && startedAt < changedAt {
-						t.Fatalf("a pod runs since %d, but the history vouches for all since %d", startedAt, changedAt)
-					}
-				}
-			},
-		})
+		d.showTo(h)
+		writes := []func(){
+			func() { d.setImage("a") }, func() { d.setImage("b") }, func() { d.sync(false) }, func() { d.sync(true) }, d.scale,
+		}
+		for range 100 {
+			// The history sees only the last write of each batch.
+			for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(writes)-1), 1, 3).Draw(t, "writes") {
+				writes[i]()
+			}
+			state := d.showTo(h)
+			changedAt, _ := strconv.ParseInt(state.changedAt, 10, 64)
+			if startedAt, running := d.pods[d.image]; running && state.fresh && startedAt < changedAt {
+				t.Fatalf("a pod runs since %d, but the history vouches for all since %d", startedAt, changedAt)
+			}
+		}
 	})
 }
