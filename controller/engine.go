@@ -2,8 +2,8 @@
 // of every watch through one reverse index to the queues of the objects that
 // must follow, and runs the workers.
 //
-// Of the packages that Knockon exports, only mapping is meant for reuse. This
-// one and those below it are exported for the commands.
+// Of the packages that Knockon exports, only mapping and controller/follow are
+// meant for reuse. The others are exported for the commands.
 package controller
 
 import (
@@ -96,6 +96,8 @@ func (e *Engine) Run(ctx context.Context, stop <-chan struct{}, workers int) {
 // router is the Engine as the watches see it.
 type router struct{ *Engine }
 
+var _ watch.DemandListener = router{}
+
 func (r router) Changed(w *watch.Watch, before, after *unstructured.Unstructured) {
 	if !r.running.Load() {
 		return
@@ -130,4 +132,8 @@ func (r router) Reset(w *watch.Watch) {
 
 func (r router) Wants(w *watch.Watch, obj *unstructured.Unstructured) bool {
 	return len(r.index.Affected(w.Kind(), nil, obj)) > 0
+}
+
+func (r router) Needs(w *watch.Watch) bool {
+	return r.index.Follows(w.Kind(), w.Spec().Namespaces)
 }

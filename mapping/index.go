@@ -96,6 +96,19 @@ func (ix *Index[K]) OfKind(kind apischema.GroupKind) []K {
 	return dependents
 }
 
+// Follows reports whether any dependent has read the kind in one of these namespaces,
+// or in any if namespaces is nil. It scans the whole index.
+func (ix *Index[K]) Follows(kind apischema.GroupKind, namespaces []string) bool {
+	ix.mu.RLock()
+	defer ix.mu.RUnlock()
+	for at := range ix.byAddress {
+		if at.kind == kind && (namespaces == nil || at.namespace == "" || slices.Contains(namespaces, at.namespace)) {
+			return true
+		}
+	}
+	return false
+}
+
 // Dependencies returns what dependent read, in the order of first reading.
 func (ix *Index[K]) Dependencies(dependent K) []Dependency {
 	ix.mu.RLock()

@@ -229,3 +229,23 @@ func BenchmarkRouting(b *testing.B) {
 		})
 	}
 }
+
+func TestFollowsKnowsWhereAKindIsRead(t *testing.T) {
+	ix, people := NewIndex[string](), emptyStore{kind: "Person"}
+	expect := func(want bool, kind string, namespaces ...string) {
+		t.Helper()
+		if got := ix.Follows(apischema.GroupKind{Kind: kind}, namespaces); got != want {
+			t.Errorf("Follows(%s, %v) = %t", kind, namespaces, got)
+		}
+	}
+	_, _ = ix.Track("one").Get(t.Context(), people, "hr", "ann")
+	expect(true, "Person")
+	expect(true, "Person", "hr", "it")
+	expect(false, "Person", "it")
+	expect(false, "Team")
+	_, _ = ix.Track("all").List(t.Context(), people, "", nil)
+	expect(true, "Person", "it")
+	ix.Forget("one")
+	ix.Forget("all")
+	expect(false, "Person")
+}

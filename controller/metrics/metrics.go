@@ -80,7 +80,7 @@ func (watchCollector) Describe(out chan<- *prometheus.Desc) { out <- watchUp }
 func (c watchCollector) Collect(out chan<- prometheus.Metric) {
 	// Two watches may differ only in what they hold, and a series must be unique.
 	series := map[[3]string]float64{}
-	for _, w := range c.set.All() {
+	for _, w := range append(c.set.OnDemand(), c.set.All()...) {
 		spec, state, up := w.Spec(), w.State(), 0.0
 		if state == watch.Synced || state == watch.Absent && spec.Optional {
 			up = 1

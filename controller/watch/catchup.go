@@ -24,7 +24,7 @@ var errBehind = errors.New("the cache may be behind what the last leader saw")
 // access that was revoked, and take a source's old value for a change.
 func (s *Set) CatchUp(ctx context.Context) {
 	var wg sync.WaitGroup
-	for _, w := range s.watches {
+	for _, w := range slices.Concat(s.watches, s.OnDemand()) {
 		// A lagging cache of children only delays their repair.
 		if !slices.Contains(w.spec.Verbs, "create") {
 			wg.Go(func() { w.catchUp(ctx) })

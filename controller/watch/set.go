@@ -9,6 +9,7 @@ package watch
 import (
 	"context"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -23,17 +24,27 @@ type Listener interface {
 	Wants(w *Watch, obj *unstructured.Unstructured) bool
 }
 
-// A Set is all the watches of one process. Open them first, then call Run,
-// Snapshot or Offline.
+// A Set is all the watches of one process. Declare them with Open, then call Run,
+// Snapshot or Offline. Demand adds others at any time.
 type Set struct {
+	// IdleTimeout is how long an unused on-demand watch stays open, at least; at most it is
+	// twice that. Change it before Run.
+	IdleTimeout time.Duration
+
 	clients  *Clients
 	listener Listener
-	watches  []*Watch
+	watches  []*Watch // the declared ones
+	running  sync.WaitGroup
+
+	mu         sync.Mutex // guards the rest
+	demands    map[string]*demand
+	runCtx     context.Context // nil unless Run is running
+	isSnapshot bool
 }
 
 // NewSet returns an empty Set. Clients may be nil if it will never reach a cluster.
 func NewSet(clients *Clients, listener Listener) *Set {
-	return &Set{clients: clients, listener: listener}
+	return &Set{IdleTimeout: DefaultIdleTimeout, clients: clients, listener: listener, demands: map[string]*demand{}}
 }
 
 // Open declares a watch, or returns an earlier one that serves the same objects.
@@ -44,22 +55,38 @@ func (s *Set) Open(spec Spec) *Watch {
 			return w
 		}
 	}
-	w := &Watch{set: s, spec: spec, recheck: make(chan struct{}, 1)}
-	w.view.Store(&view{err: &Unavailable{Kind: spec.Kind, State: Pending, Cause: "not yet read"}})
+	w := s.newWatch(spec)
 	s.watches = append(s.watches, w)
 	return w
 }
 
-// All returns the watches in the order of opening.
+func (s *Set) newWatch(spec Spec) *Watch {
+	w := &Watch{set: s, spec: spec, recheck: make(chan struct{}, 1)}
+	w.view.Store(&view{err: &Unavailable{Kind: spec.Kind, State: Pending, Cause: "not yet read"}})
+	return w
+}
+
+// All returns the declared watches in the order of opening. RBAC and readiness
+// are derived from these, so it leaves out those of [Set.OnDemand].
 func (s *Set) All() []*Watch {
 	return s.watches
 }
 
 // Run keeps every watch current until ctx ends.
 func (s *Set) Run(ctx context.Context) {
-	var wg sync.WaitGroup
 	for _, w := range s.watches {
-		wg.Go(func() { w.follow(ctx) })
+		s.running.Go(func() { w.follow(ctx) })
 	}
-	wg.Wait()
+	s.mu.Lock()
+	s.runCtx = ctx
+	for _, d := range s.demands {
+		s.start(ctx, d)
+	}
+	s.mu.Unlock()
+
+	<-ctx.Done()
+	s.mu.Lock()
+	s.runCtx = nil
+	s.mu.Unlock()
+	s.running.Wait()
 }

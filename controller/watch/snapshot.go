@@ -19,11 +19,22 @@ func (s *Set) Snapshot(ctx context.Context) {
 	for _, w := range s.watches {
 		wg.Go(func() { w.snapshot(ctx) })
 	}
+	s.mu.Lock()
+	s.isSnapshot = true
+	for _, d := range s.demands {
+		wg.Go(func() { d.listed.Do(func() { d.snapshot(ctx) }) })
+	}
+	s.mu.Unlock()
 	wg.Wait()
 }
 
-// Glimpse returns a snapshot of a kind that is needed too rarely to watch. It is no part of the Set.
-func (s *Set) Glimpse(ctx context.Context, spec Spec) *Watch {
+// Glimpse is ListOnce.
+//
+// Deprecated: Use [Set.ListOnce].
+func (s *Set) Glimpse(ctx context.Context, spec Spec) *Watch { return s.ListOnce(ctx, spec) }
+
+// ListOnce returns a snapshot of a kind that is needed too rarely to watch. It is no part of the Set.
+func (s *Set) ListOnce(ctx context.Context, spec Spec) *Watch {
 	w := &Watch{set: s, spec: spec}
 	if s.clients == nil {
 		w.view.Store(&view{err: absent(spec.Kind)})
@@ -37,7 +48,7 @@ func (w *Watch) snapshot(ctx context.Context) {
 	found, err := (&resolver{clients: w.set.clients, spec: w.spec}).resolve(ctx)
 	var objects *store
 	if err == nil {
-		objects, err = w.listOnce(ctx, found.resource)
+		objects, err = w.listIntoStore(ctx, found.resource)
 	}
 	if err != nil {
 		w.view.Store(&view{err: w.spec.explain(found.resource, err)})
@@ -46,7 +57,7 @@ func (w *Watch) snapshot(ctx context.Context) {
 	w.view.Store(&view{served: found, objects: objects})
 }
 
-func (w *Watch) listOnce(ctx context.Context, resource schema.Resource) (*store, error) {
+func (w *Watch) listIntoStore(ctx context.Context, resource schema.Resource) (*store, error) {
 	objects := newStaticStore(w.spec, resource)
 	if w.spec.fetches() {
 		objects.bodies = newBodies(w, resource)

@@ -95,10 +95,11 @@ func (s Spec) Scope() string {
 
 // sharesWith reports whether one set of informers can serve both specs.
 func (s Spec) sharesWith(o Spec) bool {
-	identity := func(s Spec) string {
-		return fmt.Sprint(s.Kind, "|", s.Scope(), "|", s.Content, s.Optional, "|", s.IndexLabel, "|", s.Manager)
-	}
-	return s.Trim == nil && o.Trim == nil && identity(s) == identity(o)
+	return s.Trim == nil && o.Trim == nil && s.identity() == o.identity()
+}
+
+func (s Spec) identity() string {
+	return fmt.Sprint(s.Kind, "|", s.Scope(), "|", s.Content, s.Optional, "|", s.IndexLabel, "|", s.Manager)
 }
 
 func (s *Spec) absorb(o Spec) {

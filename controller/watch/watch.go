@@ -34,10 +34,15 @@ type view struct {
 	// objects outlives a failure, as the last that was known. It is nil before the first sync.
 	objects *store
 	err     *Unavailable
+	// closed marks an on-demand watch that has stopped for good.
+	closed bool
 }
 
 func (w *Watch) current() (*view, error) {
 	v := w.view.Load()
+	if v.closed {
+		v = w.successor()
+	}
 	if v.err != nil {
 		return nil, v.err
 	}
