@@ -27,7 +27,8 @@ linters:
   settings:
     depguard:
       rules:
-        everywhere:
+        product:
+          files: [$all, "!${base-path}/examples/**"]
           deny:
             - {pkg: sigs.k8s.io/controller-runtime, desc: the control loop is our own}
         schema:

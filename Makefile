@@ -15,6 +15,9 @@ STAMP   = -X knockon.dev/knockon/internal/cli.version=$(VERSION)
 KNOCKON = $(or $(KNOCKON_BINARY),bin/knockon)
 BUILD   = $(if $(KNOCKON_BINARY),,build)
 
+# A module of its own, so that controller-runtime stays out of go.mod.
+EXAMPLE = examples/follow
+
 .PHONY: help demo build install run test lint vet bench soak e2e-kind dist image
 
 help: ## List these targets
@@ -36,12 +39,15 @@ run: $(BUILD) ## Run the operator against that cluster: ARGS=flags, CONFIG=watch
 # -count=1: the scenarios build the binary as they run, so Go's test cache cannot see a change to it.
 test: ## Run the unit and cluster tests with the race detector: KNOCKON_KUBE_VERSION=1.30.3
 	go test -race -count=1 -vet=off -p 2 -timeout 30m $(ARGS) ./...
+	go -C $(EXAMPLE) test -race -count=1 -vet=off $(ARGS) ./...
 
 lint: ## Run golangci-lint
 	$(GOLANGCI_LINT) run
+	lint=$$(realpath "$$(command -v $(GOLANGCI_LINT))") && cd $(EXAMPLE) && "$$lint" run
 
 vet: ## Run go vet
 	go vet ./...
+	go -C $(EXAMPLE) vet ./...
 
 bench: $(BUILD) ## Measure speed and memory against a bare client: ARGS=-help
 	KNOCKON_BINARY='$(KNOCKON)' go run ./e2e/bench $(ARGS)

@@ -17,11 +17,13 @@ var checkout = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	root := filepath.Dir(goMod)
-	if !exists(filepath.Join(root, "tools", "go.mod")) {
-		return "", errors.New("run this inside a checkout of Knockon")
+	// An example is a module of its own, below the root.
+	for root := filepath.Dir(goMod); root != filepath.Dir(root); root = filepath.Dir(root) {
+		if exists(filepath.Join(root, "tools", "go.mod")) {
+			return root, nil
+		}
 	}
-	return root, nil
+	return "", errors.New("run this inside a checkout of Knockon")
 })
 
 // buildTool builds a program that is pinned in the module in the given folder of the checkout.
