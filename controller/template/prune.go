@@ -114,5 +114,5 @@ func (r *Rendering) watchOf(ctx context.Context, kind schema.KindRef, namespace 
 	if namespace != "" {
 		spec.Namespaces = []string{namespace}
 	}
-	return r.set.engine.Watches.Glimpse(ctx, spec)
+	return r.set.engine.Watches.ListOnce(ctx, spec)
 }

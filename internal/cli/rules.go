@@ -63,7 +63,7 @@ func (c *config) recordedKinds(ctx context.Context, cluster *watch.Clients) []sc
 	var kinds []schema.KindRef
 	set := watch.NewSet(cluster, nil)
 	for _, ledger := range ledgers {
-		owners, _ := set.Glimpse(ctx, watch.Spec{Kind: ledger, Namespaces: c.engine.Namespaces, Content: watch.Metadata}).List(ctx, "", labels.Everything())
+		owners, _ := set.ListOnce(ctx, watch.Spec{Kind: ledger, Namespaces: c.engine.Namespaces, Content: watch.Metadata}).List(ctx, "", labels.Everything())
 		for _, owner := range owners {
 			for _, kind := range template.RecordedKinds(c.flags.name, owner) {
 				if !slices.Contains(kinds, kind) {
@@ -75,6 +75,6 @@ func (c *config) recordedKinds(ctx context.Context, cluster *watch.Clients) []sc
 	// Tenants can edit the annotation, so a kind counts only if the install really has such children.
 	return slices.DeleteFunc(kinds, func(kind schema.KindRef) bool {
 		spec := watch.Spec{Kind: kind, Namespaces: c.engine.Namespaces, Labels: template.ChildSelector(c.flags.name), Content: watch.Metadata}
-		return len(set.Glimpse(ctx, spec).Keys()) == 0
+		return len(set.ListOnce(ctx, spec).Keys()) == 0
 	})
 }

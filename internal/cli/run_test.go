@@ -36,7 +36,7 @@ func TestWritesHaveAConnectionOfTheirOwn(t *testing.T) {
 
 	kind := schema.MustParseKind("Namespace")
 	resource, _ := schema.Builtin(kind)
-	w := engine.Watches.Glimpse(t.Context(), watch.Spec{Kind: kind})
+	w := engine.Watches.ListOnce(t.Context(), watch.Spec{Kind: kind})
 	w.Offline(resource)
 	_, _ = engine.Writer.Create(t.Context(), w, &unstructured.Unstructured{Object: map[string]any{"kind": "Namespace"}}) // the server refuses all
 

@@ -118,7 +118,7 @@ func (p *Planner) serve(ctx context.Context, w *watch.Watch, version string) (*s
 // reads. Only the server can convert, and a renamed field would look emptied.
 func (p *Planner) otherVersion(ctx context.Context, spec watch.Spec, read schema.Resource, version string) (schema.Resource, error) {
 	spec.Kind.Version = version
-	other, err := p.Engine.Watches.Glimpse(ctx, spec).Resource()
+	other, err := p.Engine.Watches.ListOnce(ctx, spec).Resource()
 	if err != nil {
 		return other, fmt.Errorf("write it as %s: %w", read.APIVersion(), err)
 	}

@@ -61,7 +61,7 @@ func (q *Inquiry) Explain(ctx context.Context, target Target) (*Node, []string, 
 
 // addTarget reads the target by itself, as no reconciler need watch its kind.
 func (g *graph) addTarget(ctx context.Context, target Target) (controller.ID, error) {
-	w := g.Engine.Watches.Glimpse(ctx, watch.Spec{
+	w := g.Engine.Watches.ListOnce(ctx, watch.Spec{
 		Kind: target.Kind, Namespaces: []string{target.Namespace}, Names: []string{target.Name}, Content: controller.ContentFor(target.Kind, nil, nil),
 	})
 	resource, err := w.Resource()
