@@ -8,6 +8,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -68,6 +69,11 @@ func (e *Engine) Add(r Reconciler) *Loop {
 	return loop
 }
 
+// Has reports whether a reconciler of that role has been added for the kind.
+func (e *Engine) Has(role string, kind schema.KindRef) bool {
+	return slices.ContainsFunc(e.loops, func(l *Loop) bool { return l.Role == role && l.Objects.Spec().Kind.SameKind(kind) })
+}
+
 // Run reconciles with the given number of workers for each reconciler, until
 // stop is closed, and returns when they have finished what they began. Ending
 // ctx cuts their requests short. The watches run apart from it, so a standby's
@@ -107,6 +113,8 @@ func (r router) Changed(w *watch.Watch, before, after *unstructured.Unstructured
 		for _, loop := range r.loops {
 			if loop.Objects == w {
 				loop.Wake(watch.KeyOf(after))
+			} else if loop.Cleanup.covers(w) {
+				loop.enqueueIfDeletedOwner(after)
 			}
 		}
 	}
@@ -123,6 +131,8 @@ func (r router) Reset(w *watch.Watch) {
 	for _, loop := range r.loops {
 		if loop.Objects == w {
 			loop.enqueueAll()
+		} else if loop.Cleanup.covers(w) {
+			loop.enqueueDeletedOwners()
 		}
 	}
 	for _, t := range r.index.OfKind(w.Kind()) {

@@ -11,9 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/workqueue"
 
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/controller/write"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 )
@@ -36,14 +38,17 @@ type Reconciler struct {
 	// Reconcile makes one pass, and may ask for another after a time. It reads
 	// through reader alone. An error is retried with backoff.
 	Reconcile func(ctx context.Context, reader *mapping.Reader, obj *unstructured.Unstructured) (again time.Duration, err error)
-	// Forget, if set, drops what is remembered of an object that is gone or out of sight.
+	// Forget, if set, drops what is remembered of an object that is gone.
 	Forget func(types.NamespacedName)
+	// Cleanup, if set, removes what a deleted object has left behind.
+	Cleanup *Cleanup
 }
 
 // A Loop is the queue of one Reconciler.
 type Loop struct {
 	Reconciler
-	engine *Engine
+	engine         *Engine
+	contestsLogged *cache.Expiring
 	// lanes and queue exist once the engine is running.
 	lanes *lanes
 	queue workqueue.TypedRateLimitingInterface[types.NamespacedName]
@@ -55,7 +60,7 @@ func newLoop(e *Engine, r Reconciler) *Loop {
 	for _, result := range []string{"success", "error", "waiting"} {
 		e.Metrics.Reconciles.WithLabelValues(r.Name, result)
 	}
-	return &Loop{Reconciler: r, engine: e}
+	return &Loop{Reconciler: r, engine: e, contestsLogged: cache.NewExpiring()}
 }
 
 func (l *Loop) open() {
@@ -96,11 +101,12 @@ func (l *Loop) enqueueAll() {
 	for _, key := range l.Objects.Keys() {
 		l.queue.Add(key)
 	}
+	l.enqueueDeletedOwners()
 }
 
 func (l *Loop) work(ctx context.Context, stop <-chan struct{}) {
 	log := logr.FromContextOrDiscard(ctx).WithValues("controller", l.Name, "kind", l.Objects.Spec().Kind.String())
-	ctx = logr.NewContext(ctx, log)
+	ctx = write.WithWriter(logr.NewContext(ctx, log), l)
 	for {
 		key, _ := l.queue.Get()
 		// A queue that is shut down still hands out its backlog.
@@ -124,11 +130,14 @@ func (l *Loop) process(ctx context.Context, log logr.Logger, key types.Namespace
 	again, err := l.pass(ctx, key)
 
 	result := "waiting"
-	switch {
+	switch contest, contested := errors.AsType[*write.ContestedError](err); {
 	case err == nil:
 		result = "success"
 		l.queue.Forget(key)
 	case ctx.Err() != nil:
+	case contested:
+		l.noteContest(log, key, contest)
+		l.queue.AddAfter(key, contest.RetryAfter)
 	case watch.StateOf(err) != "":
 		// The watch has said why. Its return wakes those who read it, but not one who only wrote through it.
 		l.queue.AddRateLimited(key)
@@ -151,6 +160,14 @@ func (l *Loop) process(ctx context.Context, log logr.Logger, key types.Namespace
 	m.ReconcileDuration.WithLabelValues(l.Name).Observe(time.Since(began).Seconds())
 }
 
+// noteContest logs a contest once a minute, though each of the other writer's edits brings a pass.
+func (l *Loop) noteContest(log logr.Logger, key types.NamespacedName, contest error) {
+	if logged, _ := l.contestsLogged.Get(key); logged != contest.Error() {
+		l.contestsLogged.Set(key, contest.Error(), time.Minute)
+		log.Error(contest, ReasonContested, "object", ObjectName(key))
+	}
+}
+
 var errPanic = errors.New("the reconciler panicked")
 
 func (l *Loop) pass(ctx context.Context, key types.NamespacedName) (again time.Duration, err error) {
@@ -163,14 +180,17 @@ func (l *Loop) pass(ctx context.Context, key types.NamespacedName) (again time.D
 	t := task{loop: l, key: key}
 	reader := l.engine.index.Track(t)
 	obj, err := reader.Get(ctx, l.Objects, key.Namespace, key.Name, l.Fields...)
-	if state := watch.StateOf(err); obj == nil && err == nil || state != "" && state != watch.Pending {
+	switch state := watch.StateOf(err); {
+	case obj == nil && err == nil, state == watch.Absent:
 		// If its kind comes back, every object of it is queued anew.
 		l.engine.index.Forget(t)
 		if l.Forget != nil {
 			l.Forget(key)
 		}
-		return 0, nil
-	} else if err != nil {
+		return 0, l.Cleanup.run(ctx, key)
+	case state != "" && state != watch.Pending:
+		return 0, nil // it may well exist, and the return of its kind wakes it
+	case err != nil:
 		return 0, err
 	}
 	if err := l.requireOnlyOfItsRole(); err != nil {

@@ -17,7 +17,9 @@ const (
 	// ReasonKindUnavailable is a kind that is missing, forbidden, failing or without the fields read.
 	ReasonKindUnavailable = "KindUnavailable"
 	// ReasonApplyFailed is a write that the API server refused. It is retried.
-	ReasonApplyFailed = "ApplyFailed"
+	ReasonApplyFailed = write.ReasonApplyFailed
+	// ReasonContested is an object that another writer keeps changing back.
+	ReasonContested = write.ReasonContested
 )
 
 // A Problem is why an object is not Ready.
@@ -43,7 +45,7 @@ func Transient(err error) bool {
 
 // NotReady is the Ready condition that reports err.
 func NotReady(err error) metav1.Condition {
-	condition := metav1.Condition{Type: write.Ready, Status: metav1.ConditionFalse, Reason: ReasonApplyFailed, Message: err.Error()}
+	condition := metav1.Condition{Type: write.Ready, Status: metav1.ConditionFalse, Reason: write.ReasonOf(err), Message: err.Error()}
 	if problem, ok := errors.AsType[*Problem](err); ok {
 		condition.Reason = problem.Reason
 	} else if watch.StateOf(err) != "" {
@@ -61,20 +63,22 @@ func Unsettled(err error) error {
 }
 
 // Gravest picks, of the errors of one pass, the one to report: a failure before
-// anything transient, and that before a wait. So whatever needs a retry gets it.
+// anything transient, that before a contest, and that before a wait. So whatever needs a retry gets it.
 func Gravest(errs ...error) error {
 	rank := func(err error) int {
 		switch {
 		case err == nil:
 			return 0
 		case errors.Is(err, write.ErrStale):
-			return 3
+			return 4
 		case watch.StateOf(err) == watch.Pending:
+			return 3
+		case write.IsContested(err):
 			return 2
 		case watch.StateOf(err) != "" || Unsettled(err) == nil:
 			return 1
 		}
-		return 4
+		return 5
 	}
 	var gravest error
 	for _, err := range errs {

@@ -102,3 +102,17 @@ func (s *Shape) prune(value any, keepUnknown bool) any {
 	}
 	return value
 }
+
+// Sections returns the keys of the maps and lists that the schema names within a top-level field.
+func (s *Shape) Sections(key string) []string {
+	if s == nil || s.fields[key] == nil {
+		return nil
+	}
+	var keys []string
+	for name, f := range s.fields[key].fields {
+		if f.fields != nil || f.values != nil || f.items != nil || f.anyKey || f.keepsUnknown {
+			keys = append(keys, name)
+		}
+	}
+	return keys
+}

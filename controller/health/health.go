@@ -3,8 +3,10 @@ package health
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -68,6 +70,10 @@ func Awaited(obj *unstructured.Unstructured) string {
 		return Lacks(obj, write.Ready)
 	case "CustomResourceDefinition.apiextensions.k8s.io":
 		return Lacks(obj, "Established")
+	case "ResourceQuota":
+		if !maps.EqualFunc(o.quantities("spec", "hard"), o.quantities("status", "hard"), sameQuantity) {
+			return "kube-controller-manager has not put its limits in force"
+		}
 	case "PersistentVolumeClaim":
 		if o.text("status", "phase") != "Bound" {
 			return "it is not bound"
@@ -138,4 +144,19 @@ func (o object) count(path ...string) int64 {
 func (o object) text(path ...string) string {
 	s, _, _ := unstructured.NestedString(o.Object, path...)
 	return s
+}
+
+func (o object) quantities(path ...string) map[string]any {
+	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, path...)
+	quantities, _ := value.(map[string]any)
+	return quantities
+}
+
+func sameQuantity(a, b any) bool {
+	if a == b {
+		return true
+	}
+	x, errX := resource.ParseQuantity(fmt.Sprint(a))
+	y, errY := resource.ParseQuantity(fmt.Sprint(b))
+	return errX == nil && errY == nil && x.Equal(y)
 }

@@ -23,7 +23,7 @@ func (p *pass) applyAccess(ctx context.Context, mayAdd bool) error {
 		bindings = slices.DeleteFunc(bindings, func(b *unstructured.Unstructured) bool { return !p.hasLabelled(b) })
 	}
 	// Before ours, which are the only evidence of who is being revoked.
-	errs := []error{unseen, p.applyExtraBindings(ctx, bindings, mayAdd)}
+	errs := []error{unseen, p.applyExtraBindings(ctx, bindings, unseen == nil, mayAdd)}
 
 	// A level that is missing here keeps the binding that it has.
 	groups, lost := map[string]groupUse{}, p.lostFields()
@@ -71,11 +71,11 @@ func (p *pass) applyBinding(ctx context.Context, l level, group groupUse, live *
 	var grantErr error
 	if mayAdd {
 		subjects := l.granted(group)
-		if grantErr = p.setSubjects(ctx, name, live, role, subjects); grantErr == nil {
-			return len(subjects) > 0, nil
+		if grantErr = p.setSubjects(ctx, name, live, role, subjects); grantErr == nil || write.IsContested(grantErr) {
+			return len(subjects) > 0, grantErr
 		}
 	}
-	if live == nil {
+	if live == nil || p.isAnotherOwners(live) {
 		return false, grantErr
 	}
 	// Whatever kept somebody from being added, nobody stays because of it.
@@ -97,7 +97,7 @@ func (p *pass) setSubjects(ctx context.Context, name string, live *unstructured.
 	switch {
 	case len(subjects) > 0:
 		return p.writeBinding(ctx, name, live, roleRef, subjects)
-	case live == nil:
+	case live == nil, p.isAnotherOwners(live):
 		return nil
 	case p.awaitsVerdict():
 		return p.writeBinding(ctx, name, live, live.Object["roleRef"], nil)
@@ -107,14 +107,13 @@ func (p *pass) setSubjects(ctx context.Context, name string, live *unstructured.
 			return err
 		}
 	}
-	return p.writer.Delete(ctx, p.roleBindings, live)
+	return p.tolerateContest(live, p.writer.Delete(ctx, p.roleBindings, live))
 }
 
 func (p *pass) writeBinding(ctx context.Context, name string, live *unstructured.Unstructured, roleRef any, subjects []subject) error {
 	binding := p.child(rbacGroup+"/v1", "RoleBinding", p.name, name)
 	binding.Object["roleRef"], binding.Object["subjects"] = roleRef, subjectList(subjects)
-	_, err := p.writer.Apply(ctx, p.roleBindings, live, p.asAccess(binding))
-	return err
+	return p.tolerateContest(p.writer.Apply(ctx, p.roleBindings, live, p.takeOver(live, p.asAccess(binding))))
 }
 
 // asAccess makes obj go with the definition, and with no other definition of its name.

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"knockon.dev/knockon/controller/watch"
-	"knockon.dev/knockon/controller/write"
 	"knockon.dev/knockon/internal/wellknown"
 )
 
@@ -36,9 +35,9 @@ func (p *pass) adopt(ctx context.Context) error {
 		return nil
 	}
 	if err := p.disown(ctx); err != nil {
-		return err
+		return p.tolerateContest(p.namespace, err)
 	}
-	return p.setFinalizers(ctx, p.DropFinalizers)
+	return p.tolerateContest(p.definition, p.setFinalizers(ctx, p.DropFinalizers))
 }
 
 // disown takes a predecessor's owner references off what must outlive the definition.
@@ -48,8 +47,9 @@ func (p *pass) disown(ctx context.Context) error {
 		if !p.ownedByDefinition(live) {
 			return live, nil
 		}
-		bare := p.child(live.GetAPIVersion(), live.GetKind(), live.GetNamespace(), live.GetName())
-		return p.writer.Apply(ctx, w, live, write.Desired{Object: bare, Exact: true, Disown: p.namesDefinition})
+		patch := unstructured.Unstructured{Object: withoutOwners(live, p.namesDefinition)}
+		patch.SetLabels(map[string]string{wellknown.ProjectLabel: p.name})
+		return p.writer.Patch(ctx, w, live, patch.Object)
 	}
 	namespace, err := free(p.namespaces, p.namespace)
 	if err != nil {

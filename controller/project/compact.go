@@ -20,12 +20,15 @@ type compactor struct {
 
 // trim is a watch.Spec.Trim.
 func (c *compactor) trim(obj *unstructured.Unstructured) {
-	delete(obj.Object, "status")
+	hard, _ := enforcedPath.Get(obj.Object)
+	if delete(obj.Object, "status"); hard != nil {
+		obj.Object["status"] = map[string]any{"hard": hard}
+	}
 	unstructured.RemoveNestedField(obj.Object, "metadata", "creationTimestamp")
 	if obj.GetKind() == "Namespace" {
 		delete(obj.Object, "spec")
 	}
-	for _, key := range []string{"spec", "roleRef"} {
+	for _, key := range []string{"spec", "roleRef", "status"} {
 		if value, ok := obj.Object[key]; ok {
 			obj.Object[key] = c.share(value)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
@@ -24,15 +25,18 @@ func (p *pass) applyDeletionPolicy(ctx context.Context, bound bool) error {
 	return nil
 }
 
-// finalize lets a deleted definition go. The garbage collector then removes its access.
+// finalize lets a deleted definition go. Its access is removed once it is gone.
 func (p *pass) finalize(ctx context.Context) error {
 	err := p.release(ctx)
 	if controller.Transient(err) || len(p.definition.GetFinalizers()) == 0 {
 		return err
 	}
-	if !p.spec.suspended {
+	switch {
+	case slices.Contains(p.definition.GetFinalizers(), metav1.FinalizerDeleteDependents) && !p.awaitsVerdict():
+		err = controller.Gravest(err, p.removeAccess(ctx, p.name, p.accessOf(ctx, p.name)))
+	case !p.spec.suspended:
 		// A finalizer may hold the definition for long, and revoking does not wait.
-		err = controller.Gravest(err, controller.Unsettled(p.applyAccess(ctx, false)))
+		err = controller.Gravest(err, controller.Unsettled(p.applyAccess(ctx, false)), p.setback)
 	}
 	if err == nil || controller.Transient(err) {
 		return err

@@ -49,9 +49,10 @@ func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd 
 	}
 	group := p.child(GroupKind.Group+"/"+GroupKind.Version, GroupKind.Name, "", use.name)
 	group.Object["users"] = users
-	_, err = p.writer.Apply(ctx, p.groups, live, p.asAccess(group))
+	group, err = p.writer.Apply(ctx, p.groups, live, p.asAccess(group))
+	// While a repair waits, the Group may hold anybody, so the users are bound directly.
 	use.usable = err == nil
-	return use, err
+	return use, p.tolerateContest(group, err)
 }
 
 func (p *pass) mayWriteGroup(group *unstructured.Unstructured) bool {

@@ -26,7 +26,11 @@ var childFields = []schema.Path{
 	schema.Content,
 	schema.NewPath("metadata", "labels"), schema.NewPath("metadata", "annotations"),
 	schema.NewPath("metadata", "ownerReferences"), schema.NewPath("metadata", "deletionTimestamp"),
+	enforcedPath,
 }
+
+// enforcedPath is where quota admission reads a ResourceQuota's limits. No other child has it.
+var enforcedPath = schema.NewPath("status", "hard")
 
 func openKinds(engine *controller.Engine, options Options) kinds {
 	open := engine.Watches.Open
@@ -43,7 +47,7 @@ func openKinds(engine *controller.Engine, options Options) kinds {
 			WritesStatus: true, RecordsEvents: true,
 		}),
 		namespaces:     open(child(schema.MustParseKind("Namespace"))),
-		resourceQuotas: open(child(schema.MustParseKind("ResourceQuota"), "get")),
+		resourceQuotas: open(child(schema.MustParseKind("ResourceQuota"))),
 		limitRanges:    open(child(schema.MustParseKind("LimitRange"))),
 		roleBindings:   open(child(schema.MustParseKind("RoleBinding"), "get")),
 		external:       openExternal(engine, options.Watched),

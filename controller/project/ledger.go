@@ -65,16 +65,22 @@ func (l *ledger) join(project, quota string) {
 	}
 }
 
-// note records the end of a pass. Whatever was transient in it leaves the earlier word standing.
-func (l *ledger) note(project string, limits limitsOutcome, outcome error) {
+// noteReady records the Ready condition that a pass reports.
+func (l *ledger) noteReady(project string, outcome error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	reason := ""
+	if outcome != nil {
+		reason = controller.NotReady(outcome).Reason
+	}
+	l.setNotReady(l.standingOf(project), reason)
+}
+
+// noteLimits records how far a pass got with the limits. Whatever was transient leaves the earlier word standing.
+func (l *ledger) noteLimits(project string, limits limitsOutcome) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.standingOf(project)
-	if outcome == nil {
-		l.setNotReady(s, "")
-	} else if !controller.Transient(outcome) {
-		l.setNotReady(s, controller.NotReady(outcome).Reason)
-	}
 	if controller.Transient(limits.err) || s.quota == "" {
 		return
 	}
@@ -82,6 +88,12 @@ func (l *ledger) note(project string, limits limitsOutcome, outcome error) {
 	if limits.err != nil {
 		failure := controller.NotReady(limits.err)
 		now.reason, now.message = failure.Reason, failure.Message
+	} else if limits.pending && now != s.progress {
+		// A short wait is news only in the middle of an edit. A new project's would cost its quota two writes.
+		if !s.reported || s.reason == reasonQuotaNotFound {
+			return
+		}
+		now.edition = pendingEdition
 	}
 	if now != s.progress {
 		s.progress = now

@@ -137,6 +137,20 @@ func (q quantities) over(base quantities) quantities {
 	return result
 }
 
+// within reports whether whole has each of q's quantities, however it spells them.
+func (q quantities) within(whole quantities) bool {
+	for name, text := range q {
+		if text == whole[name] {
+			continue
+		}
+		ours, _ := resource.ParseQuantity(text) // canonical, so it parses
+		if theirs, err := resource.ParseQuantity(whole[name]); err != nil || !ours.Equal(theirs) {
+			return false
+		}
+	}
+	return true
+}
+
 func (l limits) withOverrides(overrides quantities) limits {
 	if len(overrides) == 0 {
 		return l

@@ -13,7 +13,7 @@ import (
 )
 
 // A namespaceRecord, kept in an annotation, is what a later pass must know of
-// earlier ones. It changes only with the definition, never with a quota.
+// earlier ones. An edit to a quota does not change it.
 type namespaceRecord struct {
 	Version int    `json:"v"`
 	Project string `json:"project"`
@@ -22,6 +22,8 @@ type namespaceRecord struct {
 	Annotations []string `json:"annotations,omitempty"`
 	// Fields are those that the definition used, where its kind is not ours.
 	Fields []string `json:"fields,omitempty"`
+	// Switching is set from a change of quotaName until that quota's limits are enforced.
+	Switching bool `json:"switching,omitempty"`
 }
 
 // record returns the zero record if the namespace has none for this project.
@@ -89,11 +91,13 @@ func (p *pass) lostFields() []string {
 
 func (p *pass) servesForeignKind() bool { return !p.engine.Definition.SameKind(DefinitionKind) }
 
-func (p *pass) applyNamespace(ctx context.Context) error {
+func (p *pass) applyNamespace(ctx context.Context, want wantedLimits) error {
 	if err := p.obstacle(); err != nil {
 		return err
 	}
-	record := namespaceRecord{Version: 1, Project: p.name, Labels: sortedKeys(p.spec.labels), Annotations: sortedKeys(p.spec.annotations)}
+	p.switching = p.established() && p.spec.quotaName != "" &&
+		(p.previous.Switching || labelOf(p.namespace, wellknown.QuotaLabel) != p.spec.quotaName) && !p.enforces(ctx, want)
+	record := namespaceRecord{Version: 1, Project: p.name, Labels: sortedKeys(p.spec.labels), Annotations: sortedKeys(p.spec.annotations), Switching: p.switching}
 	if p.servesForeignKind() {
 		record.Fields = p.spec.fields
 	}
@@ -115,7 +119,7 @@ func (p *pass) applyNamespace(ctx context.Context) error {
 		Object: desired, Exact: true, Disown: p.namesDefinition,
 		DropLabels: append(p.previous.Labels, wellknown.QuotaLabel), DropAnnotations: p.previous.Annotations,
 	})
-	if err != nil {
+	if err := p.tolerateContest(namespace, err); err != nil {
 		return err
 	}
 	p.namespace, p.ours = namespace, true

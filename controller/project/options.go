@@ -24,6 +24,8 @@ const (
 	reasonProvisioned          = "Provisioned"
 	reasonInvalidSpec          = "InvalidSpec"
 	reasonQuotaNotFound        = "QuotaNotFound"
+	reasonQuotaPending         = "QuotaPending"
+	reasonRoleNotFound         = "RoleNotFound"
 	reasonKindNotWatched       = "KindNotWatched"
 	reasonNamespaceConflict    = "NamespaceConflict"
 	reasonNamespaceTerminating = "NamespaceTerminating"
@@ -31,7 +33,7 @@ const (
 	reasonSuspended            = "Suspended"
 )
 
-// Reasons of a quota's Ready condition, beside reasonInvalidSpec.
+// Reasons of a quota's Ready condition, beside reasonInvalidSpec and reasonQuotaPending.
 const (
 	reasonUpToDate     = "UpToDate"
 	reasonUpdating     = "Updating"

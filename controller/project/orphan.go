@@ -33,10 +33,10 @@ func (p *pass) orphaned(ctx context.Context, definition *unstructured.Unstructur
 // applyWitness sees to it that a project with Delete has a binding for orphaned to look at.
 func (p *pass) applyWitness(ctx context.Context, hasBinding bool, live *unstructured.Unstructured) error {
 	switch {
-	case !p.ours || p.definition.GetDeletionTimestamp() != nil:
+	case !p.ours || p.definition.GetDeletionTimestamp() != nil || p.accessIsImminent():
 		return nil
 	case hasBinding || !p.spec.deletesNamespace:
-		return p.writer.Delete(ctx, p.roleBindings, live)
+		return p.setSubjects(ctx, witnessName, live, nil, nil)
 	}
 	return p.writeBinding(ctx, witnessName, live, clusterRole(p.Roles["reader"]), nil)
 }

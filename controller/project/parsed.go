@@ -44,3 +44,6 @@ func (q *parsedQuotas) of(obj *unstructured.Unstructured) parsedQuota {
 
 // invalidEdition differs from every real edition, and from none at all.
 var invalidEdition = edition{1}
+
+// pendingEdition stands for limits that are on their way, and so may be any edition.
+var pendingEdition = edition{0, 1}

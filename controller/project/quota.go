@@ -55,16 +55,16 @@ func (q *quotaReconciler) reconcile(ctx context.Context, reader *mapping.Reader,
 	}
 	name, quota := obj.GetName(), q.parsed.of(obj)
 	t := q.count(name, quota.edition)
-	heardOfAll := t.outdated+t.unheard == 0 && q.heardOfAll(ctx)
+	heardOfAll := t.outdated+t.pending+t.unheard == 0 && q.heardOfAll(ctx)
 	if heardOfAll {
 		t = q.count(name, quota.edition) // with those who joined since the first count
 	}
-	q.engine.Metrics.QuotaOutdated.WithLabelValues(name).Set(float64(t.failed + t.outdated))
+	q.engine.Metrics.QuotaOutdated.WithLabelValues(name).Set(float64(t.failed + t.outdated + t.pending))
 
-	was := write.ConditionOf(obj, write.Ready)
+	was, ready := write.ConditionOf(obj, write.Ready), t.condition(quota.invalid)
 	switch {
-	case t.outdated > 0:
-		if wait := q.pause(name, quota.edition); wait > 0 && was.Reason == reasonUpdating && was.ObservedGeneration == obj.GetGeneration() {
+	case t.outdated > 0, t.pending > 0 && t.unheard == 0:
+		if wait := q.pause(name, quota.edition); wait > 0 && was.Reason == ready.Reason && was.ObservedGeneration == obj.GetGeneration() {
 			return wait, nil
 		}
 	case t.unheard > 0:
@@ -74,9 +74,9 @@ func (q *quotaReconciler) reconcile(ctx context.Context, reader *mapping.Reader,
 	default:
 		q.pacing.Delete(name)
 	}
-	ready := t.condition(quota.invalid)
 	return 0, q.writer.SetStatus(ctx, q.quotas, obj, write.Status{
-		Conditions: []metav1.Condition{ready}, Retire: ansibleConditions, Fields: t.quotaStatus, Expected: ready.Reason == reasonUpdating,
+		Conditions: []metav1.Condition{ready}, Retire: ansibleConditions, Fields: t.quotaStatus,
+		Expected: ready.Reason == reasonUpdating || ready.Reason == reasonQuotaPending,
 	})
 }
 

@@ -30,8 +30,9 @@ type notUpdated struct {
 // A tally counts a quota's projects against one edition of it.
 type tally struct {
 	quotaStatus
-	// outdated have an earlier edition; unheard have not finished a first pass.
-	failed, outdated, unheard int
+	// outdated have an earlier edition; unheard have not finished a first pass;
+	// pending have waited long for their ResourceQuota to be enforced.
+	failed, outdated, unheard, pending int
 }
 
 func (t *tally) add(project string, p progress, current edition) {
@@ -46,7 +47,9 @@ func (t *tally) add(project string, p progress, current edition) {
 		t.Updated++
 		return
 	default:
-		if entry.Reason, entry.Message = p.reason, p.message; p.reason != reasonSuspended {
+		if entry.Reason, entry.Message = p.reason, p.message; p.reason == reasonQuotaPending {
+			t.pending++
+		} else if p.reason != reasonSuspended {
 			t.failed++
 		}
 	}
@@ -58,7 +61,9 @@ func (t *tally) add(project string, p progress, current edition) {
 }
 
 func failuresFirst(a, b notUpdated) int {
-	rank := func(n notUpdated) int { return slices.Index([]string{reasonUpdating, reasonSuspended}, n.Reason) }
+	rank := func(n notUpdated) int {
+		return slices.Index([]string{reasonQuotaPending, reasonUpdating, reasonSuspended}, n.Reason)
+	}
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
 }
 
@@ -67,6 +72,9 @@ func (t *tally) condition(invalid error) metav1.Condition {
 	switch {
 	case invalid != nil:
 		return controller.NotReady(invalid)
+	case t.pending > 0:
+		return controller.NotReady(controller.Problemf(reasonQuotaPending,
+			"%s; %d wait for kube-controller-manager to enforce their ResourceQuota, which by default it does for 20 a second", progress, t.pending))
 	case t.outdated > 0:
 		return controller.NotReady(controller.Problemf(reasonUpdating, "%s", progress))
 	case t.failed > 0:

@@ -17,22 +17,29 @@ import (
 // Apply writes the children that pick accepts. One that fails holds back no other.
 func (r *Rendering) Apply(ctx context.Context, pick func(*unstructured.Unstructured) bool) error {
 	// Noted first, so that no child can exist whose kind a later process does not know of.
-	if err := r.recordKinds(ctx, r.renderedKinds().Union(r.recordedKinds())); err != nil {
-		return err
+	if rendered, recorded := r.renderedKinds(), r.recordedKinds(); !recorded.IsSuperset(rendered) {
+		if err := r.recordKinds(ctx, rendered.Union(recorded)); err != nil {
+			return err
+		}
 	}
+	growth := growth{Rendering: r}
+	defer growth.end()
 	var errs []error
 	for _, c := range r.children {
 		if pick(c.desired) {
-			errs = append(errs, r.apply(ctx, c))
+			errs = append(errs, r.apply(ctx, c, &growth))
 		}
 	}
 	return controller.Gravest(errs...)
 }
 
-func (r *Rendering) apply(ctx context.Context, c *child) error {
+func (r *Rendering) apply(ctx context.Context, c *child, growth *growth) error {
 	namespace, name := c.desired.GetNamespace(), c.desired.GetName()
 	live, err := r.reader.Get(ctx, c.watch, namespace, name)
 	if live == nil && err == nil {
+		if allowed, err := growth.admit(ctx, c); !allowed {
+			return err
+		}
 		// The cache holds only labelled objects: no stranger's, nor ours once its label is stripped.
 		live, err = c.watch.Live(ctx, namespace, name)
 	}
@@ -57,7 +64,19 @@ func (r *Rendering) apply(ctx context.Context, c *child) error {
 		desired.Owner = &write.Owner{Watch: r.owner.Watch, Object: r.owner.Object, Controller: true}
 	}
 	c.applied, err = r.set.engine.Writer.Apply(ctx, c.watch, live, desired)
-	return err
+	if c.applied == nil {
+		return err
+	}
+	return r.tolerateContest(err)
+}
+
+// tolerateContest turns a contest into the Setback, and returns any other error.
+func (r *Rendering) tolerateContest(err error) error {
+	if !write.IsContested(err) {
+		return err
+	}
+	r.Setback = controller.Gravest(r.Setback, err)
+	return nil
 }
 
 // mayWrite reports whether live is this owner's child, or is offered to it.

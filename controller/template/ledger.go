@@ -21,7 +21,8 @@ import (
 // RecordedKinds returns the kinds of children that the named install has noted on obj.
 func RecordedKinds(install string, obj *unstructured.Unstructured) []schema.KindRef {
 	var kinds []schema.KindRef
-	for text := range strings.SplitSeq(obj.GetAnnotations()[wellknown.ChildKindsAnnotation(install)], ",") {
+	annotations := obj.GetAnnotations()
+	for text := range strings.SplitSeq(annotations[wellknown.ChildKindsAnnotation(install)]+","+annotations[wellknown.OwnChildKindsAnnotation(install)], ",") {
 		text, _, _ = strings.Cut(text, "@")
 		if kind, err := schema.ParseKind(text); err == nil {
 			kinds = append(kinds, kind)
@@ -30,8 +31,15 @@ func RecordedKinds(install string, obj *unstructured.Unstructured) []schema.Kind
 	return kinds
 }
 
+func (r *Rendering) ledgerKey() string {
+	if r.owner.besideProject {
+		return wellknown.OwnChildKindsAnnotation(r.set.engine.Name)
+	}
+	return wellknown.ChildKindsAnnotation(r.set.engine.Name)
+}
+
 func (r *Rendering) recordedText() string {
-	text, _, _ := unstructured.NestedString(r.owner.Ledger.Object, "metadata", "annotations", wellknown.ChildKindsAnnotation(r.set.engine.Name))
+	text, _, _ := unstructured.NestedString(r.owner.Ledger.Object, "metadata", "annotations", r.ledgerKey())
 	return text
 }
 
@@ -73,10 +81,10 @@ func (r *Rendering) recordKinds(ctx context.Context, kinds sets.Set[string]) err
 	if text != "" {
 		value = text
 	}
-	patch := map[string]any{"metadata": map[string]any{"annotations": map[string]any{wellknown.ChildKindsAnnotation(r.set.engine.Name): value}}}
+	patch := map[string]any{"metadata": map[string]any{"annotations": map[string]any{r.ledgerKey(): value}}}
 	ledger, err := r.set.engine.Writer.Patch(ctx, r.owner.LedgerWatch, r.owner.Ledger, patch)
 	if err == nil {
 		r.owner.Ledger = ledger
 	}
-	return err
+	return r.tolerateContest(err)
 }

@@ -13,6 +13,7 @@ import (
 	"knockon.dev/knockon/controller/health"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
@@ -24,11 +25,14 @@ const Role = "children"
 type reconciler struct {
 	*Set
 	owners *watch.Watch
+	// besideProjects is set if the owners are Namespaces, and the install provisions projects too.
+	besideProjects bool
 }
 
 // Add gives the engine a reconciler for each kind that has templates among entries.
 func Add(engine *controller.Engine, entries []*watches.Entry) {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e *watches.Entry) bool { return !e.Renders })
+	var all []*reconciler
 	for _, group := range controller.ByKind(entries) {
 		spec := engine.SubjectSpec(group...)
 		spec.Verbs, spec.RecordsEvents = []string{"get", "patch"}, true
@@ -36,8 +40,11 @@ func Add(engine *controller.Engine, entries []*watches.Entry) {
 			spec.WritesStatus = spec.WritesStatus || e.ManageStatus || e.HasStatus
 		}
 		r := &reconciler{owners: engine.Watches.Open(spec), Set: NewSet(engine, group, spec.Namespaces)}
+		r.besideProjects = spec.Kind.SameKind(schema.MustParseKind("Namespace")) && engine.Has(Role, engine.Definition)
 		engine.Add(controller.Reconciler{Name: "template", Role: Role, Objects: r.owners, Fields: OwnerFields(group), Reconcile: r.reconcile})
+		all = append(all, r)
 	}
+	linkLineages(all)
 }
 
 // OwnerFields are the fields of an owner that call for another pass. The status
@@ -65,17 +72,11 @@ func (r *reconciler) reconcile(ctx context.Context, reader *mapping.Reader, obj 
 		return 0, nil
 	}
 
-	var status write.Status
-	var period time.Duration
-	rendering, err := r.Render(ctx, reader, Owner{
+	rendering, err := r.converge(ctx, reader, Owner{
 		Watch: r.owners, Object: obj, Home: obj.GetNamespace(), ID: string(obj.GetUID()), LedgerWatch: r.owners, Ledger: obj,
+		besideProject: r.besideProjects && (obj.GetLabels()[wellknown.ProjectLabel] != "" || obj.GetAnnotations()[wellknown.ManagedAnnotation] != ""),
 	})
-	if err == nil {
-		if err = rendering.Apply(ctx, func(*unstructured.Unstructured) bool { return true }); err == nil {
-			err = rendering.Prune(ctx)
-		}
-		obj, period, status.Fields = rendering.owner.Ledger, rendering.Period, rendering.Status
-	}
+	obj, period, status := rendering.owner.Ledger, rendering.Period, write.Status{Fields: rendering.Status}
 	if controller.Transient(err) {
 		return 0, err
 	}
@@ -88,10 +89,25 @@ func (r *reconciler) reconcile(ctx context.Context, reader *mapping.Reader, obj 
 	case manageStatus:
 		status.Conditions, status.Expected = []metav1.Condition{rendering.health()}, true
 	}
-	if status.Conditions == nil && (rendering == nil || rendering.Status == nil) {
+	if status.Conditions == nil && rendering.Status == nil {
 		return period, controller.Unsettled(err)
 	}
 	return period, controller.Gravest(controller.Unsettled(err), r.engine.Writer.SetStatus(ctx, r.owners, obj, status))
+}
+
+// converge applies, revokes and prunes. If the render fails, the Rendering is empty, and it only revokes.
+func (r *reconciler) converge(ctx context.Context, reader *mapping.Reader, owner Owner) (*Rendering, error) {
+	rendering, err := r.Render(ctx, reader, owner)
+	if err != nil {
+		rendering = &Rendering{set: r.Set, owner: owner, reader: reader}
+		return rendering, controller.Gravest(err, rendering.revoke(ctx, !controller.Transient(err)))
+	}
+	err = rendering.Apply(ctx, func(*unstructured.Unstructured) bool { return true })
+	revokeErr := rendering.revoke(ctx, false)
+	if err == nil {
+		err = rendering.Prune(ctx)
+	}
+	return rendering, controller.Gravest(err, revokeErr, rendering.Setback)
 }
 
 func (r *Rendering) health() metav1.Condition {

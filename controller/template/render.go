@@ -22,6 +22,8 @@ type Rendering struct {
 	Status map[string]any
 	// Period is the shortest reconcilePeriod, or 0.
 	Period time.Duration
+	// Setback is a problem that Apply met and that holds nothing else back, such as a contest over a child that exists.
+	Setback error
 
 	set      *Set
 	owner    Owner
@@ -62,6 +64,17 @@ func (r *Rendering) Children() []*unstructured.Unstructured {
 	return objects
 }
 
+// Applied returns the children that Apply has written or found up to date, as the cluster has them.
+func (r *Rendering) Applied() []*unstructured.Unstructured {
+	var objects []*unstructured.Unstructured
+	for _, c := range r.children {
+		if c.applied != nil {
+			objects = append(objects, c.applied)
+		}
+	}
+	return objects
+}
+
 func (r *Rendering) add(ctx context.Context, e entry) error {
 	scope := e.Scope(r.owner.Object, r.owner.Home)
 	for _, input := range e.inputs {
@@ -96,10 +109,14 @@ func (r *Rendering) add(ctx context.Context, e entry) error {
 		r.Status = status
 	}
 	maps.Copy(r.Status, status)
-	if period := e.ReconcilePeriod; period > 0 && (r.Period == 0 || period < r.Period) {
+	r.repeatWithin(e.ReconcilePeriod)
+	return nil
+}
+
+func (r *Rendering) repeatWithin(period time.Duration) {
+	if period > 0 && (r.Period == 0 || period < r.Period) {
 		r.Period = period
 	}
-	return nil
 }
 
 // requireNamed fails if an object that a dependency names is missing. A selector may match nothing.

@@ -25,6 +25,8 @@ const (
 	reasonConflict = "Conflict"
 	// reasonPruneFailed means that a child that is no longer rendered could not be found or deleted.
 	reasonPruneFailed = "PruneFailed"
+	// reasonRecursionLimit means that a child would lead to more owners than one root may have.
+	reasonRecursionLimit = "RecursionLimit"
 )
 
 // A Set is the templates for one kind of owner, with the watches that they need.
@@ -32,6 +34,8 @@ type Set struct {
 	engine   *controller.Engine
 	entries  []entry
 	children []*watch.Watch
+	// lineage is nil unless the templates lead back to their owner's kind.
+	lineage *lineage
 }
 
 type entry struct {
@@ -57,6 +61,8 @@ type Owner struct {
 	// Ledger, an object of LedgerWatch, keeps the list of the children's kinds.
 	LedgerWatch *watch.Watch
 	Ledger      *unstructured.Unstructured
+	// besideProject is set for a Namespace whose project keeps a list on it too.
+	besideProject bool
 }
 
 // NewSet opens the watches for entries, which are of one kind whose objects are

@@ -46,12 +46,25 @@ type Owner struct {
 // sends nothing if nothing differs. Whether live is ours to write is the
 // caller's question; an absent object is claimed in a way that fails with
 // ErrStale if somebody else got there first.
+//
+// With a [*ContestedError] it also returns the object as it is, repaired or not.
 func (c *Client) Apply(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired) (*unstructured.Unstructured, error) {
 	result, err := c.apply(ctx, w, live, d)
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		refused.discreet = d.Sensitive
 	}
 	return result, err
+}
+
+// An update is the requests that make an object what it should be.
+type update struct {
+	// field is one that differs. It is nil if the object is absent.
+	field fieldPath
+	// intent is a digest of what is wanted, whatever the object holds now.
+	intent uint64
+	// first, if set, clears the way for send.
+	first func() error
+	send  func() (*unstructured.Unstructured, error)
 }
 
 func (c *Client) apply(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired) (*unstructured.Unstructured, error) {
@@ -62,13 +75,47 @@ func (c *Client) apply(ctx context.Context, w *watch.Watch, live *unstructured.U
 		}
 		d.Object.SetOwnerReferences(append(d.Object.GetOwnerReferences(), reference))
 	}
-	if live != nil && changesImmutable(live, d.Object) {
-		return c.replace(ctx, w, live, d)
+	if !d.Exact {
+		if err := prepare(d.Object); err != nil {
+			return nil, err
+		}
 	}
-	if d.Exact {
-		return c.applyExact(ctx, w, live, d)
+	var u *update
+	switch field := changedImmutable(live, d.Object); {
+	case field != nil:
+		u = c.replacement(ctx, w, live, d, field)
+	case d.Exact:
+		u = c.exactUpdate(ctx, w, live, d)
+	default:
+		u = c.sharedUpdate(ctx, w, live, d.Object)
 	}
-	return c.applyShared(ctx, w, live, d.Object)
+	claim := c.claimOn(ctx, w, d.Object, "")
+	if u == nil {
+		return live, claim.holds()
+	}
+
+	err := claim.admit(u.intent, live != nil, func() string {
+		if live == nil {
+			return "another writer, whom only the audit log names, keeps deleting " + nameOf(d.Object)
+		}
+		return c.describeRival(ctx, w, live, u.field, d.Sensitive)
+	})
+	if err != nil {
+		return live, err
+	}
+	if u.first != nil {
+		if err := u.first(); err != nil {
+			return nil, err
+		}
+	}
+	result, err := u.send()
+	if err == nil || u.first != nil {
+		c.noteWrite(claim, u.intent)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return result, claim.holds()
 }
 
 // reference returns the owner reference that child should have.

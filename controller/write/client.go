@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
@@ -39,6 +40,9 @@ type Client struct {
 	manager string
 	preview func(Change)
 	doubts  doubts
+	// streaks holds a streak for each claim that was written lately.
+	streaks *utilcache.Expiring
+	stale   staleWrites
 	// urgent and routine are nil where Events go nowhere.
 	urgent, routine recorder
 	// inFlight counts the writes that await their answer, Events aside.
@@ -53,12 +57,14 @@ type Change struct {
 
 // NewClient returns a Client that writes as the given field manager.
 func NewClient(clients *watch.Clients, manager string) *Client {
-	return &Client{clients: clients, manager: manager}
+	return &Client{clients: clients, manager: manager, streaks: utilcache.NewExpiring(), stale: staleWrites{utilcache.NewExpiring()}}
 }
 
 // NewPreview returns a Client that sends nothing and hands each write to see.
 func NewPreview(manager string, see func(Change)) *Client {
-	return &Client{manager: manager, preview: see}
+	c := NewClient(nil, manager)
+	c.preview = see
+	return c
 }
 
 // Previews reports whether writes are withheld, so that waiting for their effect is vain.
@@ -72,7 +78,40 @@ func (c *Client) Create(ctx context.Context, w *watch.Watch, obj *unstructured.U
 }
 
 // Patch sends a merge patch that applies only to the very state of live that it was decided on.
+// It fails with a [*ContestedError] while the same patch keeps being undone.
 func (c *Client) Patch(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, patch map[string]any, subresource ...string) (*unstructured.Unstructured, error) {
+	fields := pathsIn(patch)
+	if len(fields) == 0 {
+		return c.patch(ctx, w, live, patch, subresource...)
+	}
+	var result *unstructured.Unstructured
+	err := c.unlessContested(ctx, w, live, fields[0], intentOf(live.GetUID(), patch), func() (err error) {
+		result, err = c.patch(ctx, w, live, patch, subresource...)
+		return err
+	})
+	return result, err
+}
+
+// unlessContested makes a write to a field of live, or deletes it if field is nil, unless that is a repair which has to wait.
+func (c *Client) unlessContested(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, field fieldPath, intent uint64, write func() error) error {
+	claim := c.claimOn(ctx, w, live, field.String())
+	err := claim.admit(intent, true, func() string { return c.describeRival(ctx, w, live, field, false) })
+	if err == nil {
+		if err = write(); err == nil {
+			c.noteWrite(claim, intent)
+		}
+	}
+	return err
+}
+
+// noteWrite leaves out withheld writes, which nobody can undo.
+func (c *Client) noteWrite(claim claim, intent uint64) {
+	if !c.Previews() {
+		claim.wrote(intent)
+	}
+}
+
+func (c *Client) patch(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, patch map[string]any, subresource ...string) (*unstructured.Unstructured, error) {
 	child(patch, "metadata")["resourceVersion"] = live.GetResourceVersion()
 	written, err := c.merge(ctx, w, live, patch, subresource...)
 	if refused, ok := errors.AsType[*refusal](err); ok && w.Spec().Kind.IsSecret() {
@@ -103,9 +142,25 @@ func (c *Client) Delete(ctx context.Context, w *watch.Watch, live *unstructured.
 	if live == nil || live.GetDeletionTimestamp() != nil {
 		return nil
 	}
+	return c.unlessContested(ctx, w, live, nil, intentOf(), func() error {
+		return c.remove(ctx, w, live, metav1.NewUIDPreconditions(string(live.GetUID())))
+	})
+}
+
+// DeleteUnchanged is Delete for the very state of live that it was decided on. It fails with ErrStale for any other.
+func (c *Client) DeleteUnchanged(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured) error {
+	if live.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	return c.unlessContested(ctx, w, live, nil, intentOf(), func() error {
+		return c.remove(ctx, w, live, &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())})
+	})
+}
+
+func (c *Client) remove(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, preconditions *metav1.Preconditions) error {
 	_, err := c.send(ctx, w, "deleting", Change{Before: live}, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		err := api.Delete(ctx, live.GetName(), metav1.DeleteOptions{
-			Preconditions: metav1.NewUIDPreconditions(string(live.GetUID())),
+			Preconditions: preconditions,
 			// Some kinds, such as Jobs, orphan their pods by default.
 			PropagationPolicy: new(metav1.DeletePropagationBackground),
 		})
@@ -133,7 +188,7 @@ func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change 
 	if subject == nil {
 		subject = change.After
 	}
-	name := cache.MetaObjectToName(subject).String()
+	name := resource.Kind + " " + cache.MetaObjectToName(subject).String()
 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -144,13 +199,14 @@ func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change 
 		if apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err) {
 			w.Recheck()
 		}
-		if isStale(err, change) {
-			return nil, fmt.Errorf("%s %s %s: %w", doing, resource.Kind, name, ErrStale)
+		if isStale(err, change) && !c.stale.lasts(name) {
+			return nil, fmt.Errorf("%s %s: %w", doing, name, ErrStale)
 		}
-		return nil, &refusal{action: fmt.Sprintf("%s %s %s", doing, resource.Kind, name), cause: err}
+		return nil, &refusal{action: doing + " " + name, cause: err}
 	}
+	c.stale.runs.Delete(name)
 	if log := logr.FromContextOrDiscard(ctx).V(1); log.Enabled() {
-		log.Info("Wrote", "action", doing, "object", resource.Kind+" "+name)
+		log.Info("Wrote", "action", doing, "object", name)
 	}
 	if written == nil {
 		w.Deleted(subject)

@@ -11,24 +11,26 @@ import (
 	"knockon.dev/knockon/controller/watch"
 )
 
-// applyExact works by merge patch. Unlike server-side apply, that also removes
-// what other writers added, and needs no managedFields in the cache.
-func (c *Client) applyExact(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired) (*unstructured.Unstructured, error) {
+// exactUpdate works by merge patch, and is nil if nothing differs. Unlike server-side
+// apply, that also removes what other writers added, and needs no managedFields in the cache.
+func (c *Client) exactUpdate(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired) *update {
 	if live == nil {
-		return c.Create(ctx, w, d.Object)
+		return &update{intent: intentOf(d.Object.Object), send: func() (*unstructured.Unstructured, error) { return c.Create(ctx, w, d.Object) }}
 	}
 	patch := exactPatch(live, d)
 	if len(patch) == 0 {
-		return live, nil
+		return nil
 	}
-	if d.Expect != nil {
-		d.Expect(&unstructured.Unstructured{Object: merged(live.Object, patch)})
-	}
-	if metadata, _ := patch["metadata"].(map[string]any); metadata["ownerReferences"] != nil {
-		// The list is replaced whole, and others have entries in it.
-		return c.Patch(ctx, w, live, patch)
-	}
-	return c.merge(ctx, w, live, patch)
+	return &update{field: pathsIn(patch)[0], intent: intentOf(d.Object.Object), send: func() (*unstructured.Unstructured, error) {
+		if d.Expect != nil {
+			d.Expect(&unstructured.Unstructured{Object: merged(live.Object, patch)})
+		}
+		if metadata, _ := patch["metadata"].(map[string]any); metadata["ownerReferences"] != nil {
+			// The list is replaced whole, and others have entries in it.
+			return c.patch(ctx, w, live, patch)
+		}
+		return c.merge(ctx, w, live, patch)
+	}}
 }
 
 func exactPatch(live *unstructured.Unstructured, d Desired) map[string]any {

@@ -69,7 +69,7 @@ func TestOnlyNamedImmutableFieldsReplaceAnObject(t *testing.T) {
 		"a patch of metadata alone":    {`spec: {scopes: [A]}`, quota, false},
 		"a custom kind of a like name": {`spec: {scopes: [A]}`, "apiVersion: example.com/v1\nkind: ResourceQuota\nspec: {}", false},
 	} {
-		if got := changesImmutable(fromYAML(t, c.live), fromYAML(t, c.desired)); got != c.want {
+		if got := changedImmutable(fromYAML(t, c.live), fromYAML(t, c.desired)) != nil; got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

@@ -22,7 +22,7 @@ func (c *Client) mend(ctx context.Context, w *watch.Watch, live, desired *unstru
 		// An apply that takes the last key out of a map leaves null, which the schema refuses.
 		patch, needed := emptyingPatch(appliedFields(c.manager, live), ownable(desired), live.Object).(map[string]any)
 		if needed {
-			_, err := c.Patch(ctx, w, live, patch)
+			_, err := c.patch(ctx, w, live, patch)
 			return err == nil
 		}
 	}
@@ -51,7 +51,7 @@ func (c *Client) renameRetiredVersions(ctx context.Context, w *watch.Watch, cach
 	}
 	patch := unstructured.Unstructured{}
 	patch.SetManagedFields(entries)
-	_, err = c.Patch(ctx, w, live, patch.Object)
+	_, err = c.patch(ctx, w, live, patch.Object)
 	return err == nil
 }
 

@@ -2,6 +2,7 @@ package write
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -56,38 +57,64 @@ type ownership struct {
 	takenWhole func(path []string) bool
 }
 
-// covers reports whether owned, our fields at path, includes all of desired.
-func (o ownership) covers(owned fieldSet, desired, live any, path ...string) bool {
+// lost returns the first field of desired that is not among owned, our fields at path. It is nil if we own all.
+func (o ownership) lost(owned fieldSet, desired, live any, path fieldPath) fieldPath {
 	if owned == nil {
 		// An empty list or map need not be recorded. Items that others add to it are
 		// theirs, but one that is replaced whole, like a selector, has drifted.
-		return isEmpty(desired) && (isEmpty(live) || !o.takenWhole(path))
+		if isEmpty(desired) && (isEmpty(live) || !o.takenWhole(path)) {
+			return nil
+		}
+		return firstDifference(desired, live, path)
 	}
+	var first fieldPath
 	switch desired := desired.(type) {
 	case map[string]any:
-		if len(owned) == 0 {
-			// An atomic map, or one all of whose fields were taken from us.
-			return within(desired, live)
-		}
 		liveMap, _ := live.(map[string]any)
 		for key, value := range desired {
-			field, _ := owned["f:"+key].(fieldSet)
-			if !o.covers(field, value, liveMap[key], append(path, "f:"+key)...) {
-				return false
+			var lost fieldPath
+			if len(owned) > 0 {
+				field, _ := owned["f:"+key].(fieldSet)
+				lost = o.lost(field, value, liveMap[key], append(path, "f:"+key))
+			} else if !within(value, liveMap[key]) {
+				// An atomic map, or one all of whose fields were taken from us.
+				lost = firstDifference(value, liveMap[key], append(path, "f:"+key))
+			}
+			if lost != nil && (first == nil || slices.Compare(lost, first) < 0) {
+				first = slices.Clone(lost)
 			}
 		}
 	case []any:
 		liveList, _ := live.([]any)
 		for _, item := range desired {
-			covered := func(ours listItem) bool {
-				return o.covers(ours.fields, item, liveList[ours.index], append(path, ours.notation)...)
-			}
-			if len(owned) > 0 && !slices.ContainsFunc(findItem(owned, item, liveList), covered) {
-				return false
+			if len(owned) > 0 && first == nil {
+				first = o.lostItem(owned, item, liveList, path)
 			}
 		}
 	}
-	return true
+	return first
+}
+
+// firstDifference narrows path to the first field within it that live lacks or has another value for.
+func firstDifference(desired, live any, path fieldPath) fieldPath {
+	desiredMap, _ := desired.(map[string]any)
+	liveMap, _ := live.(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(desiredMap)) {
+		if !within(desiredMap[key], liveMap[key]) {
+			return firstDifference(desiredMap[key], liveMap[key], append(path, "f:"+key))
+		}
+	}
+	return path
+}
+
+func (o ownership) lostItem(owned fieldSet, desired any, live []any, path fieldPath) fieldPath {
+	lost := path
+	for _, ours := range findItem(owned, desired, live) {
+		if lost = o.lost(ours.fields, desired, live[ours.index], append(path, ours.notation)); lost == nil {
+			break
+		}
+	}
+	return lost
 }
 
 // A listItem is an item of ours in an associative list or a set.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -13,7 +14,7 @@ import (
 func isStale(err error, change Change) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
 		change.Before != nil && apierrors.IsNotFound(err) && namesObject(err, change.Before) ||
-		apierrors.HasStatusCause(err, "NamespaceTerminating") ||
+		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) ||
 		slices.Contains(faultyFields(err), "metadata.uid")
 }
 
@@ -49,6 +50,9 @@ func (r *refusal) Unwrap() error { return r.cause }
 
 func (r *refusal) Error() string {
 	status, fromServer := errors.AsType[*apierrors.StatusError](r.cause)
+	if apierrors.HasStatusCause(r.cause, corev1.NamespaceTerminatingCause) {
+		return r.action + ": its namespace is Terminating, and takes no new objects; the namespace's conditions say what holds it"
+	}
 	if !r.discreet || !fromServer {
 		return fmt.Sprintf("%s: %v", r.action, r.cause)
 	}
@@ -60,4 +64,18 @@ func (r *refusal) Error() string {
 		text += " at " + strings.Join(fields, ", ")
 	}
 	return text + "; the server's message is withheld, as it may quote a Secret"
+}
+
+// Reasons for a write that failed.
+const (
+	ReasonApplyFailed = "ApplyFailed"
+	ReasonContested   = "Contested"
+)
+
+// ReasonOf returns the reason that a condition or an Event gives for the error of a write.
+func ReasonOf(err error) string {
+	if IsContested(err) {
+		return ReasonContested
+	}
+	return ReasonApplyFailed
 }

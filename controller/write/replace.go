@@ -10,46 +10,52 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/cache"
 
 	"knockon.dev/knockon/controller/watch"
 )
 
-// changesImmutable knows the few fields for which an object is worth replacing.
-// An Invalid error alone is never reason enough to delete something.
-func changesImmutable(live, desired *unstructured.Unstructured) bool {
+// changedImmutable knows the few fields for which an object is worth replacing, and returns
+// the one that differs. An Invalid error alone is never reason enough to delete something.
+func changedImmutable(live, desired *unstructured.Unstructured) fieldPath {
+	if live == nil {
+		return nil
+	}
 	switch desired.GetAPIVersion() + " " + desired.GetKind() {
 	case "rbac.authorization.k8s.io/v1 RoleBinding", "rbac.authorization.k8s.io/v1 ClusterRoleBinding":
 		was, _ := live.Object["roleRef"].(map[string]any)
-		is, stated := desired.Object["roleRef"].(map[string]any)
-		return stated && (was["kind"] != is["kind"] || was["name"] != is["name"])
+		if is, stated := desired.Object["roleRef"].(map[string]any); stated && (was["kind"] != is["kind"] || was["name"] != is["name"]) {
+			return fieldPath{"f:roleRef"}
+		}
 	case "v1 ResourceQuota":
 		was, _, _ := unstructured.NestedStringSlice(live.Object, "spec", "scopes")
 		is, _, _ := unstructured.NestedStringSlice(desired.Object, "spec", "scopes")
-		_, stated := desired.Object["spec"]
-		return stated && !slices.Equal(was, is) && !sets.New(was...).Equal(sets.New(is...))
+		if _, stated := desired.Object["spec"]; stated && !slices.Equal(was, is) && !sets.New(was...).Equal(sets.New(is...)) {
+			return fieldPath{"f:spec", "f:scopes"}
+		}
 	}
-	return false
+	return nil
 }
 
-// replace puts a successor in live's place, with the labels and annotations that others had set.
-func (c *Client) replace(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired) (*unstructured.Unstructured, error) {
+// replacement puts a successor in live's place, with the labels and annotations that others had set.
+func (c *Client) replacement(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired, field fieldPath) *update {
+	u := &update{field: field, intent: intentOf(d.Object.Object)}
 	theirs := othersMetadata(c.manager, live, d.Object)
 	if d.Exact {
 		d.Object.Object = merged(theirs, d.Object.Object)
 	}
-	if err := c.makeRoom(ctx, w, live, d.Object); err != nil {
-		return nil, err
+	u.first = func() error { return c.makeRoom(ctx, w, live, d.Object) }
+	u.send = func() (*unstructured.Unstructured, error) {
+		if d.Exact {
+			return c.Create(ctx, w, d.Object)
+		}
+		successor, err := c.sharedUpdate(ctx, w, nil, d.Object).send()
+		if err != nil || len(theirs) == 0 {
+			return successor, err
+		}
+		// Not in the apply, or they would be ours, and the next one would remove them.
+		return c.merge(ctx, w, successor, theirs)
 	}
-	if d.Exact {
-		return c.applyExact(ctx, w, nil, d)
-	}
-	successor, err := c.applyShared(ctx, w, nil, d.Object)
-	if err != nil || len(theirs) == 0 {
-		return successor, err
-	}
-	// Not in the apply, or they would be ours, and the next one would remove them.
-	return c.merge(ctx, w, successor, theirs)
+	return u
 }
 
 // othersMetadata is a patch with live's labels and annotations that manager neither applied nor wants.
@@ -69,7 +75,7 @@ func othersMetadata(manager string, live, desired *unstructured.Unstructured) ma
 
 // makeRoom deletes live, but only once the server has agreed to its successor.
 func (c *Client) makeRoom(ctx context.Context, w *watch.Watch, live, successor *unstructured.Unstructured) error {
-	action := fmt.Sprintf("replacing %s %s", live.GetKind(), cache.MetaObjectToName(live))
+	action := "replacing " + nameOf(live)
 	if live.GetDeletionTimestamp() != nil {
 		return fmt.Errorf("%s: it is held by the finalizers %v; remove them", action, live.GetFinalizers())
 	}
@@ -82,7 +88,7 @@ func (c *Client) makeRoom(ctx context.Context, w *watch.Watch, live, successor *
 			return &refusal{action: action, cause: err}
 		}
 	}
-	return c.Delete(ctx, w, live)
+	return c.remove(ctx, w, live, metav1.NewUIDPreconditions(string(live.GetUID())))
 }
 
 func (c *Client) rehearse(ctx context.Context, api dynamic.ResourceInterface, obj *unstructured.Unstructured) error {

@@ -18,55 +18,71 @@ import (
 	"knockon.dev/knockon/internal/wellknown"
 )
 
-// applyShared works by server-side apply. The watch must keep our managedFields.
-//
-// For an arbitrary kind nobody can predict the server's defaults and rewrites,
-// so values cannot be compared. Two other things can: whether we want what we
-// last applied, and whether we still own all of it, for whoever changes or
-// removes a field takes it from us.
-func (c *Client) applyShared(ctx context.Context, w *watch.Watch, live, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if err := prepare(desired); err != nil {
-		return nil, err
-	}
+// sharedUpdate works by server-side apply, and is nil if that would change nothing.
+// Desired has been through prepare. The watch must keep our managedFields.
+func (c *Client) sharedUpdate(ctx context.Context, w *watch.Watch, live, desired *unstructured.Unstructured) *update {
+	// The digest stands for all that the template says but a Secret's values.
+	wanted := []any{desired.GetAnnotations()[wellknown.AppliedAnnotation], desired.Object["data"]}
+	sharesList := sharePullSecrets(c.manager, live, desired)
+	var field fieldPath
 	doing := "updating"
 	if live == nil {
 		// No stored object has this version, so the apply can only create.
 		doing = "creating"
 		desired.SetResourceVersion("1")
 	} else {
-		if c.inForce(ctx, w, live, desired) {
-			return live, nil
+		if field = c.drift(ctx, w, live, desired, sharesList); field == nil {
+			return nil
 		}
-		desired.SetUID(live.GetUID())
+		if desired.SetUID(live.GetUID()); sharesList {
+			desired.SetResourceVersion(live.GetResourceVersion()) // or an entry that was added meanwhile would be lost
+		}
 	}
 
 	apply := func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		return api.Apply(ctx, desired.GetName(), desired, metav1.ApplyOptions{FieldManager: c.manager, Force: true})
 	}
-	result, err := c.send(ctx, w, doing, Change{Before: live, After: desired}, apply)
-	if err != nil && live != nil && c.mend(ctx, w, live, desired, err) {
-		return c.send(ctx, w, doing, Change{Before: live, After: desired}, apply)
-	}
-	return result, err
+	return &update{field: field, intent: intentOf(wanted...), send: func() (*unstructured.Unstructured, error) {
+		result, err := c.send(ctx, w, doing, Change{Before: live, After: desired}, apply)
+		if err != nil && live != nil && c.mend(ctx, w, live, desired, err) {
+			return c.send(ctx, w, doing, Change{Before: live, After: desired}, apply)
+		}
+		return result, err
+	}}
 }
 
-// inForce reports whether applying desired would change nothing.
-func (c *Client) inForce(ctx context.Context, w *watch.Watch, live, desired *unstructured.Unstructured) bool {
-	if live.GetAnnotations()[wellknown.AppliedAnnotation] != desired.GetAnnotations()[wellknown.AppliedAnnotation] ||
-		isSecret(desired) && desired.Object["data"] != nil && !within(desired.Object["data"], live.Object["data"]) {
-		return false
+// drift returns a field that applying desired would change, or nil if there is none.
+//
+// For an arbitrary kind nobody can predict the server's defaults and rewrites,
+// so values cannot be compared. Two other things can: whether we want what we
+// last applied, and whether we still own all of it, for whoever changes or
+// removes a field takes it from us.
+func (c *Client) drift(ctx context.Context, w *watch.Watch, live, desired *unstructured.Unstructured, sharesList bool) fieldPath {
+	content := ownable(desired)
+	switch {
+	case live.GetAnnotations()[wellknown.AppliedAnnotation] != desired.GetAnnotations()[wellknown.AppliedAnnotation]:
+		return fieldPath{"f:metadata", "f:annotations", "f:" + wellknown.AppliedAnnotation}
+	case isSecret(desired) && desired.Object["data"] != nil && !within(desired.Object["data"], live.Object["data"]):
+		return fieldPath{"f:data"}
+	case sharesList && !within(content[pullSecrets], live.Object[pullSecrets]):
+		return fieldPath{"f:" + pullSecrets}
+	case sharesList:
+		delete(content, pullSecrets) // whoever appended to it last owns it
 	}
+
 	whole := sync.OnceValues(func() (*unstructured.Unstructured, error) { return w.Live(ctx, live.GetNamespace(), live.GetName()) })
 	o := ownership{takenWhole: func(path []string) bool {
 		obj, err := whole()
 		return err != nil || obj == nil || holdsWhole(obj, path)
 	}}
-	content := ownable(desired)
-	if !o.covers(appliedFields(c.manager, live), content, live.Object) {
-		return false
+	if lost := o.lost(appliedFields(c.manager, live), content, live.Object, fieldPath{}); lost != nil {
+		return lost
 	}
 	// A value that differs though we own it is a webhook's rewrite, unless the server has stopped tracking owners.
-	return within(content, live.Object) || !c.renameRetiredVersions(ctx, w, live)
+	if !within(content, live.Object) && c.renameRetiredVersions(ctx, w, live) {
+		return fieldPath{"f:metadata", "f:managedFields"}
+	}
+	return nil
 }
 
 // ownable returns obj without its identity, which nobody owns.
@@ -91,7 +107,10 @@ func prepare(desired *unstructured.Unstructured) error {
 	if isSecret(desired) {
 		storeAsServerWould(desired)
 	}
-	return fingerprint(desired)
+	// The digest is of the template's own words, so that it stays the same from release to release.
+	err := fingerprint(desired)
+	leaveToOthers(desired)
+	return err
 }
 
 func isSecret(obj *unstructured.Unstructured) bool {

@@ -58,7 +58,7 @@ func TestOwnershipShowsDrift(t *testing.T) {
 			o := ownership{takenWhole: func(path []string) bool { return holdsWhole(whole, path) }}
 			owned := yamlMap(t, c.owned)
 			owned["f:metadata"] = fieldSet{} // as every real set has
-			if got := o.covers(owned, yamlMap(t, c.desired), yamlMap(t, c.live)); got != c.inForce {
+			if got := o.lost(owned, yamlMap(t, c.desired), yamlMap(t, c.live), fieldPath{}) == nil; got != c.inForce {
 				t.Errorf("in force: %t, want %t", got, c.inForce)
 			}
 		})

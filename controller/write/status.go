@@ -3,6 +3,7 @@ package write
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,6 +43,13 @@ type Status struct {
 func (c *Client) SetStatus(ctx context.Context, w *watch.Watch, obj *unstructured.Unstructured, status Status) error {
 	wrote, err := c.patchStatus(ctx, w, obj, status)
 	ready := meta.FindStatusCondition(status.Conditions, Ready)
+	if _, rejected := errors.AsType[*refusal](err); rejected && ctx.Err() == nil || IsContested(err) {
+		// No condition can tell of this, nor of the trouble that it was to tell of.
+		c.Event(obj, true, ReasonOf(err), "cannot write the status: "+err.Error())
+		if ready != nil && ready.Status != metav1.ConditionTrue && !status.Expected {
+			c.Event(obj, true, ready.Reason, ready.Message)
+		}
+	}
 	if err != nil || ready == nil {
 		return err
 	}
@@ -95,12 +103,19 @@ func (c *Client) patchStatus(ctx context.Context, w *watch.Watch, obj *unstructu
 	case !c.doubts.about(obj):
 		return false, nil
 	}
+	var subresource []string
+	var reportsOn any = obj.GetGeneration()
 	if resource.HasStatus {
-		_, err = c.Patch(ctx, w, obj, body, "status")
+		subresource = []string{"status"}
 	} else {
-		_, err = c.Patch(ctx, w, obj, body)
+		reportsOn, _ = schema.Content.Get(obj.Object) // anybody's status write makes a generation
 	}
-	c.doubts.note(obj, err)
+	intent := intentOf(obj.GetUID(), reportsOn, status.Conditions, fields)
+	err = c.unlessContested(ctx, w, obj, fieldPath{"f:status"}, intent, func() error {
+		_, err := c.patch(ctx, w, obj, body, subresource...)
+		c.doubts.note(obj, err)
+		return err
+	})
 	return differs && err == nil, err
 }
 

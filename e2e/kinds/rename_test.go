@@ -76,6 +76,12 @@ func TestARenamedFieldOfAQuotaNeverReadsAsEmptied(t *testing.T) {
 	h.Eventually(func() error { return size.publishes(t, h, "caps") })
 	h.Patch("ResourceQuota", stripped+"/default", `metadata: {labels: null}`)
 	op.Start()
+	fresh := h.Name("fresh")
+	h.Applyf(`{apiVersion: knockon.dev/v1beta1, kind: ProjectDefinition, metadata: {name: %s}, spec: {admins: [ann], quota: {quotaName: small}}}`, fresh)
+	expectWords(t, h.WaitCondition(definitionKind, fresh, "Ready", "False", "KindUnavailable").Condition("Ready").Message, "spec.resourceQuota.hard", "--field")
+	if h.Can("ann", "create", "pods", fresh) {
+		t.Error("a new project has access and no limits")
+	}
 	for _, name := range []string{labelled, stripped} {
 		refused := h.WaitCondition(definitionKind, name, "Ready", "False", "KindUnavailable")
 		expectWords(t, refused.Condition("Ready").Message, "spec.resourceQuota.hard", "--field")
@@ -86,7 +92,7 @@ func TestARenamedFieldOfAQuotaNeverReadsAsEmptied(t *testing.T) {
 	t.Log("--field is the cure")
 	h.Patch(size.String(), "small", `spec: {caps: {hard: {pods: 6}}}`)
 	op.Restart("--groups=none", "--quota-gvk="+size.String(), "--field=quota.resourceQuota=spec.caps")
-	for _, name := range []string{labelled, stripped} {
+	for _, name := range []string{labelled, stripped, fresh} {
 		h.WaitCondition(definitionKind, name, "Ready", "True", "Provisioned")
 		h.WaitField("ResourceQuota", name+"/default", "spec.hard.pods", "6")
 	}

@@ -69,8 +69,9 @@ func TestDeletingADefinition(t *testing.T) {
 			for _, p := range append(orphaned[1:], foreground) {
 				s.WaitField(definitionKind, p, "metadata.finalizers[*]", finalizer)
 			}
-			s.waitNoAccess(retained)
+			s.waitAccess(retained, "") // the garbage collector leaves its Groups
 		})
+		s.waitNoAccess(retained)
 		for _, p := range orphaned {
 			s.WaitGone(definitionKind, p)
 		}

@@ -50,8 +50,8 @@ func TestQuotaEdit(t *testing.T) {
 		before := s.projectPasses()
 		s.Patch(quotaKind, other, `spec: {resourceQuota: {hard: {pods: 20}}}`)
 		s.waitUpdated(other, 1)
-		// The event of its own write does not wake it again.
-		if passes := s.projectPasses() - before; passes != 1 {
+		// One pass writes, and one sees the limits enforced. The event of its own write does not wake it.
+		if passes := s.projectPasses() - before; passes != 2 {
 			s.t.Errorf("an edit with one follower made %v passes", passes)
 		}
 	})
@@ -84,7 +84,7 @@ func TestQuotaEdit(t *testing.T) {
 			s.Patchf(quotaKind, quota, `spec: {resourceQuota: {hard: {pods: %d}}}`, pods)
 			s.Succeeds(s.Kubectl("wait", "--for=condition=Ready", "--timeout=60s", "projectquota/"+quota))
 			for _, live := range s.List("ResourceQuota", "") {
-				if got := live.Field("spec.hard.pods"); slices.Contains(projects, live.GetNamespace()) && got != strconv.Itoa(pods) {
+				if got := live.Field("status.hard.pods"); slices.Contains(projects, live.GetNamespace()) && got != strconv.Itoa(pods) {
 					s.t.Fatalf("%s has %s pods, want %d", live.Key(), got, pods)
 				}
 			}
@@ -109,7 +109,8 @@ func TestQuotaEdit(t *testing.T) {
 	})
 
 	s.run("that every project refuses lists the first 20, and removes nothing", func(s scene) {
-		s.Patch(quotaKind, quota, `spec: {limitRange: {limits: [{type: Container, min: {cpu: 2}, max: {cpu: 1}}]}}`)
+		lift := s.refuse("limitranges", "follower")
+		s.Patch(quotaKind, quota, `spec: {limitRange: {limits: [{type: Container, default: {cpu: 2}}]}}`)
 		s.WaitCondition(quotaKind, quota, "Ready", "False", "UpdateFailed")
 		s.WaitField(quotaKind, quota, "status.updated", "0")
 		s.WaitFor(quotaKind, quota, func(o harness.Object) error {
@@ -118,10 +119,11 @@ func TestQuotaEdit(t *testing.T) {
 			}
 			return nil
 		})
-		s.waitNotReady(projects[0], "ApplyFailed", "spec.limits[0].min")
+		s.waitNotReady(projects[0], "ApplyFailed", "LimitRange", "frozen by policy")
 		s.expectField("LimitRange", projects[0]+"/default", "spec.limits[0].default.cpu", "1")
 		s.expectAccess(projects[0], "admin=ann")
 
+		lift()
 		s.setQuota(quota, tenPods)
 		s.waitUpdated(quota, followers)
 	})
@@ -130,8 +132,7 @@ func TestQuotaEdit(t *testing.T) {
 		mark := s.quietMark()
 		s.Patch(quotaKind, quota, `spec: {resourceQuota: {hard: {"two words": 1}}, limitRange: null}`)
 		s.waitMessage(quotaKind, quota, "Ready", "False", "InvalidSpec", `spec.resourceQuota.hard["two words"]`)
-		s.waitNotReady(projects[0], "InvalidSpec", quota, "two words")
-		s.expectNone("write to a child", s.requestsSince(mark).Writes().On("resourcequotas", "limitranges", "rolebindings"))
+		s.expectNone("write to a project", s.requestsSince(mark).Writes().On("resourcequotas", "limitranges", "rolebindings", "projectdefinitions/status"))
 		s.Patch(quotaKind, other, `spec: {resourceQuota: {hard: {pods: 21}}}`)
 		s.waitUpdated(other, 1)
 

@@ -1,6 +1,10 @@
 package projects
 
-import "testing"
+import (
+	"testing"
+
+	"knockon.dev/knockon/e2e/harness"
+)
 
 func TestImmutableFieldsChange(t *testing.T) {
 	s := withoutGroups(t)
@@ -18,18 +22,20 @@ func TestImmutableFieldsChange(t *testing.T) {
 	})
 
 	s.run("a ResourceQuota is kept when its replacement would be refused", func(s scene) {
-		p := s.project(`quota: {quotaDefinition: {resourceQuota: {hard: {requests.cpu: 1}}}}`)
+		p := s.project(`quota: {quotaDefinition: {resourceQuota: {hard: {pods: 1}}}}`)
 		before := s.Get("ResourceQuota", p+"/default")
+		s.Refuse(harness.Refusal{Resources: []string{"resourcequotas"}, Operation: "CREATE", KeyPrefix: p, Message: "frozen by policy"})
 		s.Patch(definitionKind, p, `spec: {quota: {quotaDefinition: {resourceQuota: {scopes: [BestEffort]}}}}`)
-		s.waitNotReady(p, "ApplyFailed", "scope")
+		s.waitNotReady(p, "ApplyFailed", "replacing", "frozen by policy")
 		s.expectKept(before)
 	})
 
 	s.run("a ResourceQuota is kept when another field is refused", func(s scene) {
 		p := s.project(`quota: {quotaDefinition: {resourceQuota: {hard: {pods: 1}}}}`)
 		before := s.Get("ResourceQuota", p+"/default")
-		s.Patch(definitionKind, p, `spec: {quota: {quotaDefinition: {resourceQuota: {hard: {pods: 1.5}}}}}`)
-		s.waitNotReady(p, "ApplyFailed", "spec.hard[pods]")
+		s.Refuse(harness.Refusal{Resources: []string{"resourcequotas"}, Operation: "UPDATE", KeyPrefix: p, Message: "frozen by policy"})
+		s.Patch(definitionKind, p, `spec: {quota: {quotaDefinition: {resourceQuota: {hard: {pods: 2}}}}}`)
+		s.waitNotReady(p, "ApplyFailed", "updating", "frozen by policy")
 		s.expectKept(before)
 	})
 

@@ -152,7 +152,7 @@ func textStaysText(s scene) {
 	s.waitReady(p)
 	namespace := s.Get("Namespace", p)
 	_, hasEmpty := namespace.GetLabels()["empty"]
-	if namespace.Annotation("openshift.io/display-name") != text || namespace.Annotation("note") != text || namespace.Label("on") != "no" || !hasEmpty {
+	if namespace.Annotation("openshift.io/display-name") != strings.ReplaceAll(text, "\n", " ") || namespace.Annotation("note") != text || namespace.Label("on") != "no" || !hasEmpty {
 		s.t.Errorf("the text changed on its way:\n%s", namespace)
 	}
 	s.expectAccess(p, "admin=007,CN=Zoë Li,O=Maps,null")

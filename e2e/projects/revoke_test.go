@@ -16,17 +16,16 @@ func TestRevokingDoesNotWait(t *testing.T) {
 		{"the quota is deleted", "QuotaNotFound", func(s scene, _, quota string) {
 			s.Delete(quotaKind, quota)
 		}},
-		{"the quota is invalid", "InvalidSpec", func(s scene, _, quota string) {
-			s.Patch(quotaKind, quota, `spec: {resourceQuota: {hard: {"two words": 1}}}`)
-		}},
 		{"the definition is invalid", "InvalidSpec", func(s scene, project, _ string) {
 			s.Patch(definitionKind, project, `spec: {quota: {overrides: {"two words": 1}}}`)
 		}},
-		{"the server refuses the limits", "ApplyFailed", func(s scene, _, quota string) {
-			s.Patch(quotaKind, quota, `spec: {limitRange: {limits: [{type: Container, min: {cpu: 2}, max: {cpu: 1}}]}}`)
+		{"the server refuses the limits", "ApplyFailed", func(s scene, project, quota string) {
+			s.refuse("limitranges", project)
+			s.Patch(quotaKind, quota, `spec: {limitRange: {limits: [{type: Container, default: {cpu: 1}}]}}`)
 		}},
 		{"the server refuses the namespace", "ApplyFailed", func(s scene, project, _ string) {
-			s.Patch(definitionKind, project, `spec: {namespaceLabels: {pod-security.kubernetes.io/enforce: lax}}`)
+			s.refuse("namespaces", project)
+			s.Patch(definitionKind, project, `spec: {namespaceLabels: {team: maps}}`)
 		}},
 		{"a dependency's kind is not watched", "KindNotWatched", func(s scene, project, _ string) {
 			s.Patch(definitionKind, project, `spec: {dependsOn: [{apiVersion: apps/v1, kind: Deployment, name: gate}]}`)

@@ -3,9 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"knockon.dev/knockon/controller/metrics"
 	"knockon.dev/knockon/controller/template"
@@ -60,19 +63,19 @@ func (c *config) recordedKinds(ctx context.Context, cluster *watch.Clients) []sc
 	if c.projects {
 		ledgers = append(ledgers, schema.MustParseKind("Namespace"))
 	}
-	var kinds []schema.KindRef
+	recorded := sets.New[schema.KindRef]()
 	set := watch.NewSet(cluster, nil)
 	for _, ledger := range ledgers {
 		owners, _ := set.ListOnce(ctx, watch.Spec{Kind: ledger, Namespaces: c.engine.Namespaces, Content: watch.Metadata}).List(ctx, "", labels.Everything())
 		for _, owner := range owners {
-			for _, kind := range template.RecordedKinds(c.flags.name, owner) {
-				if !slices.Contains(kinds, kind) {
-					kinds = append(kinds, kind)
-				}
-			}
+			recorded.Insert(template.RecordedKinds(c.flags.name, owner)...)
 		}
 	}
-	// Tenants can edit the annotation, so a kind counts only if the install really has such children.
+	kinds := slices.SortedFunc(maps.Keys(recorded), func(a, b schema.KindRef) int { return strings.Compare(a.String(), b.String()) })
+	// Tenants can edit the annotation, so a kind counts only if it is served and the install really has such children.
+	if served, err := set.ServedKinds(ctx); err == nil {
+		kinds = slices.DeleteFunc(kinds, func(kind schema.KindRef) bool { return kind.Version != "" || !served(kind.GroupKind()) })
+	}
 	return slices.DeleteFunc(kinds, func(kind schema.KindRef) bool {
 		spec := watch.Spec{Kind: kind, Namespaces: c.engine.Namespaces, Labels: template.ChildSelector(c.flags.name), Content: watch.Metadata}
 		return len(set.ListOnce(ctx, spec).Keys()) == 0

@@ -76,7 +76,8 @@ func (b *Builder) Watch(ctx context.Context, spec watch.Spec) {
 // Projects adds what the project controller needs beyond its watches.
 func (b *Builder) Projects(ctx context.Context, definition schema.KindRef, roles map[string]string) {
 	for _, level := range project.Levels {
-		b.rules = append(b.rules, bind("", "clusterroles", roles[level]))
+		b.rules = append(b.rules, bind("", "clusterroles", roles[level]),
+			manifests.Rule{Group: rbacGroup, Resource: "clusterroles", Names: []string{roles[level]}, Verbs: []string{"get"}})
 	}
 	if resource, ok := b.resolve(ctx, definition); ok {
 		b.rules = append(b.rules, manifests.Rule{

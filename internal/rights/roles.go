@@ -45,6 +45,10 @@ func (b *Builder) TemplateRoles(templates []*watches.Template, namespaces []stri
 
 // holdRules reports whether all the role's rules could be granted.
 func (b *Builder) holdRules(t *watches.Template, namespaces []string) bool {
+	if rule, fixed := t.Fixed("aggregationRule"); fixed && rule != nil {
+		b.Warn(fmt.Sprintf("%s: creating an aggregated ClusterRole takes every right, or `escalate` on it, which is never granted to Knockon; grant it yourself", t.Origin))
+		return false
+	}
 	var rules []policyRule
 	value, fixed := t.Fixed("rules")
 	encoded, err := json.Marshal(value)

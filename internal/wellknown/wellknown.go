@@ -27,6 +27,8 @@ const (
 	QuotaLabel = Prefix + "quota"
 	// ManagedAnnotation on a namespace records what its definition has set.
 	ManagedAnnotation = Prefix + "managed"
+	// RevokingAnnotation on a namespace lists who has yet to be taken out of the bindings that templates made.
+	RevokingAnnotation = Prefix + "revoking"
 	// DeleteFinalizer holds a definition whose namespace is to go with it.
 	DeleteFinalizer = Prefix + "delete-namespace"
 
@@ -43,6 +45,8 @@ const (
 	OwnerLabel = Prefix + "owner"
 	// AppliedAnnotation holds a digest of what was last applied, a Secret's values left out.
 	AppliedAnnotation = Prefix + "applied"
+	// PullSecretsAnnotation on a ServiceAccount lists those of its imagePullSecrets that a template put there.
+	PullSecretsAnnotation = Prefix + "pull-secrets"
 )
 
 // Set by touches and restarts.
@@ -57,6 +61,9 @@ const (
 
 // ChildKindsAnnotation lists the kinds of which an owner may have children by that install.
 func ChildKindsAnnotation(install string) string { return Prefix + "child-kinds." + install }
+
+// OwnChildKindsAnnotation is ChildKindsAnnotation for a Namespace that is an owner itself, where the other key is its project's.
+func OwnChildKindsAnnotation(install string) string { return Prefix + "own-child-kinds." + install }
 
 // RecordAnnotation holds what an install's touches or restarts last saw of an object's sources.
 func RecordAnnotation(action, install string) string { return Prefix + action + recordInfix + install }

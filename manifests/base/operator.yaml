@@ -23,11 +23,8 @@ metadata:
   labels: {app.kubernetes.io/name: knockon, app.kubernetes.io/instance: knockon}
 rules:
   - apiGroups: [""]
-    resources: [limitranges, namespaces]
+    resources: [limitranges, namespaces, resourcequotas]
     verbs: [list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [resourcequotas]
-    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [projectdefinitions.knockon.dev]
@@ -44,7 +41,7 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: [admin, edit, view]
-    verbs: [bind]
+    verbs: [get, bind]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings]
     verbs: [get, list, watch, create, patch, delete]

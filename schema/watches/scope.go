@@ -22,6 +22,8 @@ type Scope struct {
 	vars   map[string]any
 	home   string
 	tenant bool // the object is namespaced, so its text may choose nothing outside home
+	// unknown names the dependencies that could not be read.
+	unknown []string
 }
 
 // Scope returns the variables for obj, which it never changes. home is the object's namespace,
@@ -79,6 +81,18 @@ func (s *Scope) Bind(d *Dependency, found []*unstructured.Unstructured) {
 	default:
 		s.vars[d.As] = nil
 	}
+}
+
+// MarkUnknown says that d could not be read, so [Entry.Grants] must conclude nothing from it.
+func (s *Scope) MarkUnknown(d *Dependency) { s.unknown = append(s.unknown, d.As) }
+
+// CanResolve reports whether r reads no dependency that is marked unknown.
+func (s *Scope) CanResolve(r *Reference) bool {
+	return s.knows(r.namespace) && s.knows(r.name) && s.knows(r.selector)
+}
+
+func (s *Scope) knows(v *value) bool {
+	return !slices.ContainsFunc(v.reads(), func(r read) bool { return slices.Contains(s.unknown, r.Variable) })
 }
 
 func byNamespaceAndName(a, b *unstructured.Unstructured) int {

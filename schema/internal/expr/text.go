@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -148,4 +149,18 @@ func closingQuote(s string, start int) int {
 		}
 	}
 	return len(s)
+}
+
+// MayGive reports whether s has the literal parts of t, whatever its expressions come to.
+func (t *Text) MayGive(s string) bool {
+	var pattern strings.Builder
+	for _, p := range t.parts {
+		if p.isCode {
+			pattern.WriteString(".*")
+		} else {
+			pattern.WriteString(regexp.QuoteMeta(p.text))
+		}
+	}
+	matched, err := regexp.MatchString("(?s)^"+pattern.String()+"$", s)
+	return matched || err != nil
 }

@@ -1,0 +1,141 @@
+package project
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	apischema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/wellknown"
+	"knockon.dev/knockon/schema"
+)
+
+// A deleted definition's access is removed here, as the garbage collector can take
+// most of a minute to notice a new CRD, and OpenShift's ignores Groups.
+
+var crds = apischema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
+func (r *reconciler) cleanup() *controller.Cleanup {
+	return &controller.Cleanup{
+		Children: slices.DeleteFunc([]*watch.Watch{r.roleBindings, r.groups}, func(w *watch.Watch) bool { return w == nil }),
+		OwnerOf: func(child *unstructured.Unstructured) (types.NamespacedName, bool) {
+			if owner := r.definitionOf(child); owner != nil {
+				return types.NamespacedName{Name: owner.Name}, true
+			}
+			return types.NamespacedName{}, false
+		},
+		Run: r.cleanUpAfter,
+	}
+}
+
+// definitionOf returns the owner reference by which a binding or Group of ours goes with its definition, or nil.
+func (r *reconciler) definitionOf(child *unstructured.Unstructured) *metav1.OwnerReference {
+	if child == nil || labelOf(child, wellknown.ProjectLabel) == "" {
+		return nil
+	}
+	served, _ := r.definitions.Resource() // its real name, where the flag gave a short one
+	for _, owner := range child.GetOwnerReferences() {
+		kind, _ := schema.KindOf(owner.APIVersion, owner.Kind)
+		if owner.Name == labelOf(child, wellknown.ProjectLabel) && (r.engine.Definition.SameKind(kind) || kind.GroupKind() == served.GVK().GroupKind()) {
+			return &owner
+		}
+	}
+	return nil
+}
+
+// access is the bindings and Groups that go with one definition.
+type access struct{ bindings, groups []*unstructured.Unstructured }
+
+// accessOf leaves out what cannot be seen. A watch that returns brings another try.
+func (r *reconciler) accessOf(ctx context.Context, project string) access {
+	var a access
+	isOthers := func(child *unstructured.Unstructured) bool {
+		return r.definitionOf(child) == nil || labelOf(child, wellknown.ProjectLabel) != project
+	}
+	a.bindings, _ = r.roleBindings.List(ctx, project, labels.Everything())
+	for _, level := range Levels {
+		if r.groups != nil {
+			group, _ := r.groups.Get(ctx, "", accessName(project, level))
+			a.groups = append(a.groups, group)
+		}
+	}
+	return access{bindings: slices.DeleteFunc(a.bindings, isOthers), groups: slices.DeleteFunc(a.groups, isOthers)}
+}
+
+func (r *reconciler) cleanUpAfter(ctx context.Context, key types.NamespacedName) error {
+	left := r.accessOf(ctx, key.Name)
+	all := slices.Concat(left.bindings, left.groups)
+	if len(all) == 0 || key.Namespace != "" {
+		return nil
+	}
+	owner := r.definitionOf(all[0])
+	gone, err := r.isGone(ctx, owner)
+	if gone {
+		err = r.removeAccess(ctx, key.Name, left)
+	}
+	if err != nil && !controller.Transient(err) {
+		definition := &unstructured.Unstructured{}
+		definition.SetGroupVersionKind(apischema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
+		definition.SetName(owner.Name)
+		definition.SetUID(owner.UID)
+		r.writer.Event(definition, true, controller.NotReady(err).Reason, "removing the access of a deleted definition: "+err.Error())
+	}
+	return err
+}
+
+// isGone asks the server, as a cache that lags must cost nobody their access. A new definition of the name takes it over.
+func (r *reconciler) isGone(ctx context.Context, owner *metav1.OwnerReference) (bool, error) {
+	live, err := r.definitions.Live(ctx, "", owner.Name)
+	if watch.StateOf(err) != watch.Absent {
+		return live == nil && err == nil, err
+	}
+	// A CRD that serves no version still has its objects.
+	resource, _ := meta.UnsafeGuessKindToResource(apischema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
+	gone, err := r.engine.Watches.Lacks(ctx, crds, resource.GroupResource().String())
+	if err != nil {
+		return false, fmt.Errorf("checking that the CRD of %s is gone: %w", owner.Kind, err)
+	}
+	return gone, nil
+}
+
+// removeAccess writes only to the very states that it was given, so it loses to an orphaning that the cache has not shown yet.
+func (r *reconciler) removeAccess(ctx context.Context, project string, left access) error {
+	var errs []error
+	for _, binding := range left.bindings {
+		errs = append(errs, r.removeGrant(ctx, r.roleBindings, binding, "subjects"))
+	}
+	for _, group := range left.groups {
+		// A collector that ignores Groups does not orphan them either, so the binding of the same name tells.
+		switch binding, err := r.roleBindings.Live(ctx, project, group.GetName()); {
+		case err != nil:
+			errs = append(errs, err)
+		case binding != nil && labelOf(binding, wellknown.ProjectLabel) == project && r.definitionOf(binding) == nil:
+			uid := r.definitionOf(group).UID
+			_, err = r.writer.Patch(ctx, r.groups, group, withoutOwners(group, func(o metav1.OwnerReference) bool { return o.UID == uid }))
+			errs = append(errs, err)
+		default:
+			errs = append(errs, r.removeGrant(ctx, r.groups, group, "users"))
+		}
+	}
+	return controller.Gravest(errs...)
+}
+
+// removeGrant deletes a binding or Group. One that a finalizer will hold grants until its members are gone too.
+func (r *reconciler) removeGrant(ctx context.Context, w *watch.Watch, obj *unstructured.Unstructured, members string) error {
+	var emptyErr error
+	if held, _ := obj.Object[members].([]any); len(obj.GetFinalizers()) > 0 && len(held) > 0 {
+		var emptied *unstructured.Unstructured
+		if emptied, emptyErr = r.writer.Patch(ctx, w, obj, map[string]any{members: []any{}}); emptyErr == nil {
+			obj = emptied
+		}
+	}
+	return controller.Gravest(emptyErr, r.writer.DeleteUnchanged(ctx, w, obj))
+}
