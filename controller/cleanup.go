@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // A Cleanup removes the children of a deleted owner without waiting for the garbage
@@ -17,18 +18,11 @@ type Cleanup struct {
 	Children []*watch.Watch
 	// OwnerOf returns the key of a child's owner, and false for an object that is no child.
 	OwnerOf func(child *unstructured.Unstructured) (types.NamespacedName, bool)
-	// Run is given an owner that the cache lacks. An error is retried with backoff.
-	Run func(ctx context.Context, owner types.NamespacedName) error
+	// Decide is given an owner that the cache lacks.
+	Decide func(reader *decide.Reader, owner types.NamespacedName) *decide.Decision
 }
 
 func (c *Cleanup) covers(w *watch.Watch) bool { return c != nil && slices.Contains(c.Children, w) }
-
-func (c *Cleanup) run(ctx context.Context, owner types.NamespacedName) error {
-	if c == nil {
-		return nil
-	}
-	return c.Run(ctx, owner)
-}
 
 func (l *Loop) enqueueDeletedOwners() {
 	if l.Cleanup == nil {

@@ -1,20 +1,15 @@
 package controller
 
 import (
-	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"knockon.dev/knockon/controller/watch"
-	"knockon.dev/knockon/mapping"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
 )
-
-// ReasonRenderFailed is an expression or template that could not be evaluated.
-const ReasonRenderFailed = "RenderFailed"
 
 // Existence is the field to follow when only an object's coming and going matter.
 var Existence = schema.NewPath("metadata", "uid")
@@ -44,27 +39,36 @@ func (e *Engine) OpenInputs(entry *watches.Entry, homes []string, follows func(*
 	return inputs
 }
 
-// Read finds the objects that the input leads to, and binds them in scope for later expressions.
-func (in Input) Read(ctx context.Context, reader *mapping.Reader, scope *watches.Scope) (watches.Selection, []*unstructured.Unstructured, error) {
-	selection, err := in.resolve(ctx, reader, scope)
+// Find reads the objects that the input leads to, and binds them in scope for later expressions.
+func (in Input) Find(reader *decide.Reader, scope *watches.Scope, purpose decide.Purpose) (watches.Selection, []*unstructured.Unstructured, error) {
+	resource, err := reader.Resource(in.Watch, purpose)
 	if err != nil {
-		return selection, nil, err
+		return watches.Selection{}, nil, err
 	}
-	found, err := ReadSelection(ctx, reader, in.Watch, selection, in.follows)
+	selection, err := in.Resolve(scope, resource.Namespaced)
+	if err != nil {
+		return selection, nil, decide.Problemf(decide.ReasonRenderFailed, "%v", err)
+	}
+	// Outside the watch an object would look absent, though it is merely unseen.
+	if watched := in.Watch.Spec().Namespaces; watched != nil && selection.Namespace != "" && !slices.Contains(watched, selection.Namespace) {
+		return selection, nil, decide.Problemf(decide.ReasonRenderFailed, "%s: namespace %q is not among --namespaces", in.Origin, selection.Namespace)
+	}
+	// A dependency's own `fields` may ask to be woken by less than its expressions read.
+	found, err := Select(reader, in.Watch, selection, decide.Use{Purpose: purpose, Fields: in.follows, Unfollowed: in.Reads})
 	if err == nil {
 		scope.Bind(in.Dependency, found)
 	}
 	return selection, found, err
 }
 
-// ReadSelection returns the selected objects that exist, and follows the given fields of them.
-func ReadSelection(ctx context.Context, reader *mapping.Reader, w *watch.Watch, selection watches.Selection, fields []schema.Path) ([]*unstructured.Unstructured, error) {
+// Select returns the selected objects that exist.
+func Select(reader *decide.Reader, w *watch.Watch, selection watches.Selection, use decide.Use) ([]*unstructured.Unstructured, error) {
 	if selection.Selector != nil {
-		return reader.List(ctx, w, selection.Namespace, selection.Selector, fields...)
+		return reader.List(w, selection.Namespace, selection.Selector, use)
 	}
 	var found []*unstructured.Unstructured
 	for _, name := range selection.Names {
-		obj, err := reader.Get(ctx, w, selection.Namespace, name, fields...)
+		obj, err := reader.Get(w, selection.Namespace, name, use)
 		if err != nil {
 			return nil, err
 		} else if obj != nil {
@@ -72,32 +76,4 @@ func ReadSelection(ctx context.Context, reader *mapping.Reader, w *watch.Watch, 
 		}
 	}
 	return found, nil
-}
-
-func (in Input) resolve(ctx context.Context, reader *mapping.Reader, scope *watches.Scope) (watches.Selection, error) {
-	resource, err := ResourceOf(ctx, reader, in.Watch)
-	if err != nil {
-		return watches.Selection{}, err
-	}
-	selection, err := in.Resolve(scope, resource.Namespaced)
-	if err != nil {
-		return selection, Problemf(ReasonRenderFailed, "%v", err)
-	}
-	// Outside the watch an object would look absent, though it is merely unseen.
-	if watched := in.Watch.Spec().Namespaces; watched != nil && selection.Namespace != "" && !slices.Contains(watched, selection.Namespace) {
-		return selection, Problemf(ReasonRenderFailed, "%s: namespace %q is not among --namespaces", in.Origin, selection.Namespace)
-	}
-	return selection, nil
-}
-
-// ResourceOf returns how w's kind is served. If it is unavailable, the
-// dependent is woken when that changes.
-func ResourceOf(ctx context.Context, reader *mapping.Reader, w *watch.Watch) (schema.Resource, error) {
-	if resource, err := w.Resource(); err == nil {
-		return resource, nil
-	}
-	if _, err := reader.List(ctx, w, "", labels.Nothing()); err != nil {
-		return schema.Resource{}, err
-	}
-	return w.Resource()
 }

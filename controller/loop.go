@@ -3,8 +3,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -16,6 +14,7 @@ import (
 
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 )
@@ -35,8 +34,11 @@ type Reconciler struct {
 	Role string
 	// Fields are those of the object itself that call for another pass.
 	Fields []schema.Path
-	// Reconcile makes one pass, and may ask for another after a time. It reads
-	// through reader alone. An error is retried with backoff.
+	// Decide says what one pass is to do. It sees of obj only Fields, and the status if the watch writes that.
+	Decide func(reader *decide.Reader, obj *unstructured.Unstructured) *decide.Decision
+	// Reconcile, which makes one pass and writes by itself, is called if Decide is nil. An error is retried with backoff.
+	//
+	// Deprecated: to follow other objects, use package follow.
 	Reconcile func(ctx context.Context, reader *mapping.Reader, obj *unstructured.Unstructured) (again time.Duration, err error)
 	// Forget, if set, drops what is remembered of an object that is gone.
 	Forget func(types.NamespacedName)
@@ -127,7 +129,8 @@ func (l *Loop) process(ctx context.Context, log logr.Logger, key types.Namespace
 	inFlight.Inc()
 	defer inFlight.Dec()
 
-	again, err := l.pass(ctx, key)
+	visit := l.pass(ctx, key, l.engine.Writer)
+	err := visit.Err
 
 	result := "waiting"
 	switch contest, contested := errors.AsType[*write.ContestedError](err); {
@@ -141,20 +144,20 @@ func (l *Loop) process(ctx context.Context, log logr.Logger, key types.Namespace
 	case watch.StateOf(err) != "":
 		// The watch has said why. Its return wakes those who read it, but not one who only wrote through it.
 		l.queue.AddRateLimited(key)
-	case Transient(err):
-		log.V(1).Info("The cache was behind; trying again", "object", ObjectName(key), "cause", err.Error())
+	case decide.Transient(err):
+		log.V(1).Info("The cache was behind; trying again", "object", decide.ObjectName(key), "cause", err.Error())
 		l.queue.AddRateLimited(key)
 	default:
 		result = "error"
-		log.Error(err, "Reconcile failed", "object", ObjectName(key), "retries", l.queue.NumRequeues(key))
+		log.Error(err, "Reconcile failed", "object", decide.ObjectName(key), "retries", l.queue.NumRequeues(key))
 		if seconds, throttled := apierrors.SuggestsClientDelay(err); throttled && seconds > 0 {
 			l.queue.AddAfter(key, time.Duration(seconds)*time.Second)
 		} else {
 			l.queue.AddRateLimited(key)
 		}
 	}
-	if again > 0 {
-		l.queue.AddAfter(key, again)
+	if visit.again > 0 {
+		l.queue.AddAfter(key, visit.again)
 	}
 	m.Reconciles.WithLabelValues(l.Name, result).Inc()
 	m.ReconcileDuration.WithLabelValues(l.Name).Observe(time.Since(began).Seconds())
@@ -164,59 +167,6 @@ func (l *Loop) process(ctx context.Context, log logr.Logger, key types.Namespace
 func (l *Loop) noteContest(log logr.Logger, key types.NamespacedName, contest error) {
 	if logged, _ := l.contestsLogged.Get(key); logged != contest.Error() {
 		l.contestsLogged.Set(key, contest.Error(), time.Minute)
-		log.Error(contest, ReasonContested, "object", ObjectName(key))
+		log.Error(contest, decide.ReasonContested, "object", decide.ObjectName(key))
 	}
-}
-
-var errPanic = errors.New("the reconciler panicked")
-
-func (l *Loop) pass(ctx context.Context, key types.NamespacedName) (again time.Duration, err error) {
-	defer func() {
-		// One strange object must not stop the others.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v\n%s", errPanic, cause, debug.Stack())
-		}
-	}()
-	t := task{loop: l, key: key}
-	reader := l.engine.index.Track(t)
-	obj, err := reader.Get(ctx, l.Objects, key.Namespace, key.Name, l.Fields...)
-	switch state := watch.StateOf(err); {
-	case obj == nil && err == nil, state == watch.Absent:
-		// If its kind comes back, every object of it is queued anew.
-		l.engine.index.Forget(t)
-		if l.Forget != nil {
-			l.Forget(key)
-		}
-		return 0, l.Cleanup.run(ctx, key)
-	case state != "" && state != watch.Pending:
-		return 0, nil // it may well exist, and the return of its kind wakes it
-	case err != nil:
-		return 0, err
-	}
-	if err := l.requireOnlyOfItsRole(); err != nil {
-		return 0, err
-	}
-	if again, err = l.Reconcile(ctx, reader, obj); err == nil {
-		reader.Commit()
-	}
-	return again, err
-}
-
-// requireOnlyOfItsRole gives way to an earlier reconciler whose kind turns out to be
-// the same. Only the server knows that of a short name or an irregular plural.
-func (l *Loop) requireOnlyOfItsRole() error {
-	for _, earlier := range l.engine.loops {
-		if earlier == l {
-			break
-		}
-		if earlier.Role != l.Role {
-			continue
-		}
-		ours, _ := l.Objects.Resource()
-		if theirs, err := earlier.Objects.Resource(); err == nil && theirs.GVR().GroupResource() == ours.GVR().GroupResource() {
-			return fmt.Errorf("%s and %s are one kind, so what is configured for the latter is not done; spell it %s everywhere",
-				earlier.Objects.Spec().Kind, l.Objects.Spec().Kind, theirs)
-		}
-	}
-	return nil
 }

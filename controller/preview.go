@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // A Forecast is what the operator would do for one object.
@@ -19,30 +20,30 @@ type Forecast struct {
 	Writes []write.Change
 	// Problem is why the object would not be Ready, or get a Warning. It
 	// supposes that the server accepts every write.
-	Problem *Problem
+	Problem *decide.Problem
 }
 
 // A Preview attributes withheld writes to the passes that made them.
 type Preview struct {
-	// Writer is for the engine that is to be surveyed.
+	// Writer has no connection to a cluster.
 	Writer *write.Client
 
 	writes  []write.Change
-	warning *Problem
+	warning *decide.Problem
 }
 
 // NewPreview returns a Preview of the install of that name.
 func NewPreview(name string) *Preview {
 	p := &Preview{}
 	p.Writer = write.NewPreview(name, func(change write.Change) { p.writes = append(p.writes, change) })
-	p.Writer.Overhear(func(reason, message string) { p.warning = &Problem{Reason: reason, Message: message} })
+	p.Writer.Overhear(func(reason, message string) { p.warning = &decide.Problem{Reason: reason, Message: message} })
 	return p
 }
 
 // Survey returns a Forecast for each object of each of the engine's reconcilers.
 func (p *Preview) Survey(ctx context.Context, engine *Engine) ([]Forecast, error) {
 	var forecasts []Forecast
-	for visit := range engine.Survey(ctx) {
+	for visit := range engine.survey(ctx, p.Writer) {
 		obj, err := visit.Loop.Objects.Metadata().Get(ctx, visit.Key.Namespace, visit.Key.Name)
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return nil, err
@@ -57,7 +58,7 @@ func (p *Preview) conclude(visit Visit, obj *unstructured.Unstructured) Forecast
 	f := Forecast{Visit: visit, Object: obj, Problem: p.warning}
 	final := obj
 	for _, change := range p.writes {
-		own := change.Before != nil && change.After != nil && IDOf(change.After) == IDOf(obj)
+		own := change.Before != nil && change.After != nil && decide.IDOf(change.After) == decide.IDOf(obj)
 		if own && !reflect.DeepEqual(change.Before.Object["status"], change.After.Object["status"]) {
 			final = change.After
 		} else {
@@ -67,9 +68,9 @@ func (p *Preview) conclude(visit Visit, obj *unstructured.Unstructured) Forecast
 	switch ready := write.ConditionOf(final, write.Ready); {
 	case f.Problem != nil:
 	case ready.Status == metav1.ConditionFalse && visit.Loop.Objects.Spec().WritesStatus:
-		f.Problem = &Problem{Reason: ready.Reason, Message: ready.Message}
+		f.Problem = &decide.Problem{Reason: ready.Reason, Message: ready.Message}
 	case visit.Err != nil:
-		f.Problem = &Problem{Reason: NotReady(visit.Err).Reason, Message: visit.Err.Error()}
+		f.Problem = &decide.Problem{Reason: decide.NotReady(visit.Err).Reason, Message: visit.Err.Error()}
 	}
 	return f
 }

@@ -4,32 +4,29 @@ import (
 	"context"
 	"iter"
 
-	"k8s.io/apimachinery/pkg/types"
-
-	"knockon.dev/knockon/mapping"
+	"knockon.dev/knockon/controller/write"
 )
 
-// A Visit is the account of one pass over one object.
-type Visit struct {
-	Loop *Loop
-	Key  types.NamespacedName
-	// Reads is what the pass depended on, beginning with the object itself.
-	Reads []mapping.Dependency
-	Err   error
-}
+// Survey makes one pass over every object, one at a time, in the order in which the reconcilers were added.
+//
+// Deprecated: use Forecast, which needs no writer.
+func (e *Engine) Survey(ctx context.Context) iter.Seq[Visit] { return e.survey(ctx, e.Writer) }
 
-// Survey reconciles every object once, one at a time, in the order in which the
-// reconcilers were added. Over a snapshot and a previewing writer it tells what
-// the operator would read and write, by running the operator's own code.
-func (e *Engine) Survey(ctx context.Context) iter.Seq[Visit] {
+func (e *Engine) survey(ctx context.Context, writer *write.Client) iter.Seq[Visit] {
 	return func(yield func(Visit) bool) {
 		for _, loop := range e.loops {
 			for _, key := range loop.Objects.Keys() {
-				_, err := loop.pass(ctx, key)
-				if !yield(Visit{Loop: loop, Key: key, Reads: e.index.Dependencies(task{loop, key}), Err: err}) {
+				visit := loop.pass(ctx, key, writer)
+				if visit.Reads = e.index.Dependencies(task{loop, key}); !yield(visit) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// Forecast returns what each reconciler decides for each of its objects, over a snapshot.
+// It works on an engine that has no Writer, and leaves one that it has alone.
+func (e *Engine) Forecast(ctx context.Context) ([]Forecast, error) {
+	return NewPreview(e.Name).Survey(ctx, e)
 }

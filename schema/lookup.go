@@ -38,6 +38,42 @@ func (p Path) Differs(a, b map[string]any) bool {
 	return len(rest) == 0 || !slices.EqualFunc(appendMatches(nil, x, rest), appendMatches(nil, y, rest), equal)
 }
 
+// Share gives into the value that from has at p, with the maps that lead there. It copies no value, so
+// neither object may be changed afterwards. Of a path with an index or [*], it shares the whole list or map.
+func (p Path) Share(from, into map[string]any) {
+	if p.Equal(Content) {
+		for key, value := range from {
+			if isContent(key) {
+				into[key] = value
+			}
+		}
+		return
+	}
+	for i, s := range p.steps {
+		if s.kind != byKey { // a path that begins with [*]
+			maps.Copy(into, from)
+			return
+		}
+		value, found := from[s.key]
+		if !found {
+			return
+		}
+		inner, isMap := value.(map[string]any)
+		if !isMap || i+1 == len(p.steps) || p.steps[i+1].kind != byKey {
+			into[s.key] = value
+			return
+		}
+		partial, begun := into[s.key].(map[string]any)
+		if !begun {
+			partial = map[string]any{}
+			into[s.key] = partial
+		} else if reflect.ValueOf(partial).UnsafePointer() == reflect.ValueOf(inner).UnsafePointer() {
+			return // an earlier path has shared all of it
+		}
+		from, into = inner, partial
+	}
+}
+
 // descend follows steps up to the first [*], and returns the value there with the steps that are left.
 func descend(v any, steps []step) (any, []step) {
 	for i, s := range steps {

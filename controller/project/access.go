@@ -1,57 +1,58 @@
 package project
 
 import (
-	"context"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
 )
 
-// applyAccess writes the Groups and bindings. Unless mayAdd, it only takes access away.
-func (p *pass) applyAccess(ctx context.Context, mayAdd bool) error {
-	bindings, unseen := p.inNamespace(ctx, p.roleBindings)
-	if controller.Transient(unseen) {
-		return unseen
+// accessSteps are the steps for a project's Groups and bindings.
+type accessSteps struct {
+	steps []*decide.Step
+	// binds are those that leave a level with a binding. If keepsOne is set, some level has one whatever happens.
+	binds    []*decide.Step
+	keepsOne bool
+}
+
+// applyAccess writes the Groups and bindings. Unless ready is done, its steps only take access away. Blockers are what ready waits for.
+func (p *pass) applyAccess(ready *decide.Step, blockers []*decide.Step) accessSteps {
+	unseen := p.Fail(p.liveBindings.err)
+	access := accessSteps{steps: []*decide.Step{unseen}, keepsOne: unseen != nil}
+	if decide.Transient(p.liveBindings.err) {
+		return access
 	}
-	mayAdd = mayAdd && unseen == nil
+	ready = p.Add(nil, decide.Done(ready, unseen))
+	bindings := p.liveBindings
 	if !p.ours {
-		bindings = slices.DeleteFunc(bindings, func(b *unstructured.Unstructured) bool { return !p.hasLabelled(b) })
+		bindings.objects = slices.DeleteFunc(slices.Clone(bindings.objects), func(b *unstructured.Unstructured) bool { return !p.hasLabelled(b) })
 	}
 	// Before ours, which are the only evidence of who is being revoked.
-	errs := []error{unseen, p.applyExtraBindings(ctx, bindings, unseen == nil, mayAdd)}
+	access.steps = append(access.steps, p.applyExtraBindings(bindings, ready, blockers)...)
 
-	// A level that is missing here keeps the binding that it has.
-	groups, lost := map[string]groupUse{}, p.lostFields()
+	// A level that has no case keeps the binding that it has.
+	cases, lost := map[string][]groupCase{}, p.lostFields()
 	for _, l := range p.spec.levels {
-		if l.unreadable || slices.Contains(lost, l.usersField()) || slices.Contains(lost, l.groupsField()) {
-			continue
-		}
-		group, err := p.applyGroup(ctx, l, subjectsOf(named(bindings, accessName(p.name, l.name))), mayAdd)
-		if errs = append(errs, err); !controller.Transient(err) {
-			groups[l.name] = group
+		if !l.unreadable && !slices.Contains(lost, l.usersField()) && !slices.Contains(lost, l.groupsField()) {
+			cases[l.name] = p.applyGroup(l, subjectsOf(bindings.named(accessName(p.name, l.name))), ready, &access)
 		}
 	}
 	if unseen != nil {
-		return controller.Gravest(errs...)
+		return access
 	}
-
-	hasBinding := false
 	for _, l := range p.spec.levels {
-		binding := named(bindings, accessName(p.name, l.name))
-		exists := binding != nil
-		if group, decided := groups[l.name]; decided {
-			var err error
-			exists, err = p.applyBinding(ctx, l, group, binding, mayAdd)
-			errs = append(errs, err)
+		live := bindings.named(accessName(p.name, l.name))
+		kept := live != nil
+		for _, c := range cases[l.name] {
+			kept = p.applyBinding(l, c, live, &access) && kept
 		}
-		hasBinding = hasBinding || exists
+		access.keepsOne = access.keepsOne || kept
 	}
-	return controller.Gravest(append(errs, p.applyWitness(ctx, hasBinding, named(bindings, witnessName)))...)
+	return access
 }
 
 // accessName names both the Group and the binding of a level.
@@ -65,55 +66,58 @@ func bindingNames(project string) []string {
 	return names
 }
 
-// applyBinding reports whether the level has a binding afterwards.
-func (p *pass) applyBinding(ctx context.Context, l level, group groupUse, live *unstructured.Unstructured, mayAdd bool) (bool, error) {
-	name, role := accessName(p.name, l.name), clusterRole(p.Roles[l.name])
-	var grantErr error
-	if mayAdd {
-		subjects := l.granted(group)
-		if grantErr = p.setSubjects(ctx, name, live, role, subjects); grantErr == nil || write.IsContested(grantErr) {
-			return len(subjects) > 0, grantErr
+// applyBinding decides a level's binding for one case, and reports whether somebody stays in it then.
+func (p *pass) applyBinding(l level, c groupCase, live *unstructured.Unstructured, access *accessSteps) bool {
+	name, role, when := accessName(p.name, l.name), clusterRole(p.Roles[l.name]), c.when
+	if c.mayAdd {
+		subjects := l.granted(c.group)
+		grant := p.setSubjects(name, live, role, subjects, when...)
+		if access.steps = append(access.steps, grant...); len(subjects) > 0 {
+			access.binds = append(access.binds, grant...)
 		}
+		// Whatever kept somebody from being added, nobody stays because of it.
+		when = []decide.Need{decide.Failed(func(err error) bool { return !write.IsContested(err) }, grant...)}
 	}
 	if live == nil || p.isAnotherOwners(live) {
-		return false, grantErr
+		return false
 	}
-	// Whatever kept somebody from being added, nobody stays because of it.
 	current := subjectsOf(live)
-	remaining := l.remaining(group, current)
-	if mayAdd && slices.Equal(remaining, current) {
-		return true, grantErr
+	remaining := l.remaining(c.group, current)
+	if len(current) > 0 && slices.Equal(remaining, current) && (c.mayAdd || p.isMarked(live)) {
+		return true
 	}
-	revokeErr := p.setSubjects(ctx, name, live, live.Object["roleRef"], remaining)
-	if (apierrors.IsForbidden(revokeErr) || apierrors.IsNotFound(revokeErr)) && !mayAdd {
+	revoke := p.setSubjects(name, live, live.Object["roleRef"], remaining, when...)
+	access.steps = append(access.steps, revoke...)
+	if was, _ := live.Object["roleRef"].(map[string]any); !c.mayAdd && was["name"] != role["name"] {
 		// We may not touch a binding to a role that we could not bind.
-		revokeErr = p.setSubjects(ctx, name, live, role, remaining)
+		mayNotBind := func(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }
+		access.steps = append(access.steps, p.setSubjects(name, live, role, remaining, decide.Failed(mayNotBind, revoke...))...)
 	}
-	return len(remaining) > 0, controller.Gravest(grantErr, revokeErr)
+	return len(remaining) > 0
 }
 
 // setSubjects deletes the binding if there are none.
-func (p *pass) setSubjects(ctx context.Context, name string, live *unstructured.Unstructured, roleRef any, subjects []subject) error {
+func (p *pass) setSubjects(name string, live *unstructured.Unstructured, roleRef any, subjects []subject, when ...decide.Need) []*decide.Step {
+	remove := decide.Delete{Watch: p.roleBindings, Live: live}
 	switch {
 	case len(subjects) > 0:
-		return p.writeBinding(ctx, name, live, roleRef, subjects)
+		return []*decide.Step{p.Add(p.binding(name, live, roleRef, subjects), when...)}
 	case live == nil, p.isAnotherOwners(live):
 		return nil
 	case p.awaitsVerdict():
-		return p.writeBinding(ctx, name, live, live.Object["roleRef"], nil)
+		return []*decide.Step{p.Add(p.binding(name, live, live.Object["roleRef"], nil), when...)}
 	case len(live.GetFinalizers()) > 0:
 		// A binding grants for as long as a finalizer holds it.
-		if err := p.writeBinding(ctx, name, live, live.Object["roleRef"], nil); err != nil {
-			return err
-		}
+		emptied := p.Add(p.binding(name, live, live.Object["roleRef"], nil), when...)
+		return []*decide.Step{emptied, p.Add(remove, decide.Done(emptied))}
 	}
-	return p.tolerateContest(live, p.writer.Delete(ctx, p.roleBindings, live))
+	return []*decide.Step{p.Add(remove, when...)}
 }
 
-func (p *pass) writeBinding(ctx context.Context, name string, live *unstructured.Unstructured, roleRef any, subjects []subject) error {
+func (p *pass) binding(name string, live *unstructured.Unstructured, roleRef any, subjects []subject) decide.Apply {
 	binding := p.child(rbacGroup+"/v1", "RoleBinding", p.name, name)
 	binding.Object["roleRef"], binding.Object["subjects"] = roleRef, subjectList(subjects)
-	return p.tolerateContest(p.writer.Apply(ctx, p.roleBindings, live, p.takeOver(live, p.asAccess(binding))))
+	return decide.Apply{Watch: p.roleBindings, Live: live, Desired: p.takeOver(live, p.asAccess(binding))}
 }
 
 // asAccess makes obj go with the definition, and with no other definition of its name.
@@ -125,6 +129,13 @@ func (p *pass) asAccess(obj *unstructured.Unstructured) write.Desired {
 		desired.Owner = &write.Owner{Watch: p.definitions, Object: p.definition}
 	}
 	return desired
+}
+
+// isMarked reports whether live has the label and the owner reference that asAccess would give it.
+func (p *pass) isMarked(live *unstructured.Unstructured) bool {
+	return p.hasLabelled(live) && slices.ContainsFunc(live.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+		return owner.UID == p.definition.GetUID() && owner.APIVersion == p.definitions.PreferredAPIVersion()
+	})
 }
 
 func clusterRole(name string) map[string]any {

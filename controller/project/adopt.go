@@ -1,13 +1,13 @@
 package project
 
 import (
-	"context"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 )
 
@@ -30,40 +30,29 @@ func (p *pass) ownedByDefinition(obj *unstructured.Unstructured) bool {
 
 // adopt makes the namespace safe from the deletion of any definition, and only
 // then lets go of a predecessor's finalizers.
-func (p *pass) adopt(ctx context.Context) error {
+func (p *pass) adopt() []*decide.Step {
 	if !p.ours {
-		return nil
+		return nil // a namespace that this pass creates brings another
 	}
-	if err := p.disown(ctx); err != nil {
-		return p.tolerateContest(p.namespace, err)
-	}
-	return p.tolerateContest(p.definition, p.setFinalizers(ctx, p.DropFinalizers))
+	disowned := p.disown()
+	p.setFinalizers(p.DropFinalizers, nil, decide.Uncontested(disowned...))
+	return disowned
 }
 
 // disown takes a predecessor's owner references off what must outlive the definition.
 // Our label goes on in the same write, as the reference may be the only consent.
-func (p *pass) disown(ctx context.Context) error {
-	free := func(w *watch.Watch, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (p *pass) disown() []*decide.Step {
+	free := func(w *watch.Watch, live *unstructured.Unstructured, unknown error) *decide.Step {
 		if !p.ownedByDefinition(live) {
-			return live, nil
+			return p.Fail(unknown)
 		}
 		patch := unstructured.Unstructured{Object: withoutOwners(live, p.namesDefinition)}
 		patch.SetLabels(map[string]string{wellknown.ProjectLabel: p.name})
-		return p.writer.Patch(ctx, w, live, patch.Object)
+		return p.Add(decide.Patch{Watch: w, Live: live, Patch: patch.Object})
 	}
-	namespace, err := free(p.namespaces, p.namespace)
-	if err != nil {
-		return err
+	return []*decide.Step{
+		free(p.namespaces, p.namespace, nil),
+		free(p.resourceQuotas, p.liveQuotas.named(limitsName), p.liveQuotas.err),
+		free(p.limitRanges, p.liveRanges.named(limitsName), p.liveRanges.err),
 	}
-	p.namespace = namespace
-	for _, w := range []*watch.Watch{p.resourceQuotas, p.limitRanges} {
-		objects, err := p.inNamespace(ctx, w)
-		if err == nil {
-			_, err = free(w, named(objects, limitsName))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,19 +1,18 @@
 package project
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	apischema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
@@ -32,7 +31,7 @@ func (r *reconciler) cleanup() *controller.Cleanup {
 			}
 			return types.NamespacedName{}, false
 		},
-		Run: r.cleanUpAfter,
+		Decide: r.cleanUpAfter,
 	}
 }
 
@@ -55,51 +54,48 @@ func (r *reconciler) definitionOf(child *unstructured.Unstructured) *metav1.Owne
 type access struct{ bindings, groups []*unstructured.Unstructured }
 
 // accessOf leaves out what cannot be seen. A watch that returns brings another try.
-func (r *reconciler) accessOf(ctx context.Context, project string) access {
+func (r *reconciler) accessOf(reader *decide.Reader, project string) access {
 	var a access
 	isOthers := func(child *unstructured.Unstructured) bool {
 		return r.definitionOf(child) == nil || labelOf(child, wellknown.ProjectLabel) != project
 	}
-	a.bindings, _ = r.roleBindings.List(ctx, project, labels.Everything())
+	a.bindings, _ = reader.List(r.roleBindings, project, nil, asChild)
 	for _, level := range Levels {
 		if r.groups != nil {
-			group, _ := r.groups.Get(ctx, "", accessName(project, level))
+			group, _ := reader.Get(r.groups, "", accessName(project, level), asChild)
 			a.groups = append(a.groups, group)
 		}
 	}
 	return access{bindings: slices.DeleteFunc(a.bindings, isOthers), groups: slices.DeleteFunc(a.groups, isOthers)}
 }
 
-func (r *reconciler) cleanUpAfter(ctx context.Context, key types.NamespacedName) error {
-	left := r.accessOf(ctx, key.Name)
+func (r *reconciler) cleanUpAfter(reader *decide.Reader, key types.NamespacedName) *decide.Decision {
+	left := r.accessOf(reader, key.Name)
 	all := slices.Concat(left.bindings, left.groups)
 	if len(all) == 0 || key.Namespace != "" {
-		return nil
+		return &decide.Decision{}
 	}
 	owner := r.definitionOf(all[0])
-	gone, err := r.isGone(ctx, owner)
+	gone, err := r.isGone(reader, owner)
+	d := decide.Failing(err)
 	if gone {
-		err = r.removeAccess(ctx, key.Name, left)
+		r.removeAccess(d, reader, key.Name, left)
 	}
-	if err != nil && !controller.Transient(err) {
-		definition := &unstructured.Unstructured{}
-		definition.SetGroupVersionKind(apischema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
-		definition.SetName(owner.Name)
-		definition.SetUID(owner.UID)
-		r.writer.Event(definition, true, controller.NotReady(err).Reason, "removing the access of a deleted definition: "+err.Error())
-	}
-	return err
+	d.Report = &decide.Report{EventsOnly: true, Object: &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": owner.APIVersion, "kind": owner.Kind, "metadata": map[string]any{"name": owner.Name, "uid": string(owner.UID)},
+	}}}
+	return d
 }
 
 // isGone asks the server, as a cache that lags must cost nobody their access. A new definition of the name takes it over.
-func (r *reconciler) isGone(ctx context.Context, owner *metav1.OwnerReference) (bool, error) {
-	live, err := r.definitions.Live(ctx, "", owner.Name)
+func (r *reconciler) isGone(reader *decide.Reader, owner *metav1.OwnerReference) (bool, error) {
+	live, err := reader.Live(r.definitions, "", owner.Name)
 	if watch.StateOf(err) != watch.Absent {
 		return live == nil && err == nil, err
 	}
 	// A CRD that serves no version still has its objects.
 	resource, _ := meta.UnsafeGuessKindToResource(apischema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
-	gone, err := r.engine.Watches.Lacks(ctx, crds, resource.GroupResource().String())
+	gone, err := reader.Lacks(crds, resource.GroupResource().String())
 	if err != nil {
 		return false, fmt.Errorf("checking that the CRD of %s is gone: %w", owner.Kind, err)
 	}
@@ -107,35 +103,28 @@ func (r *reconciler) isGone(ctx context.Context, owner *metav1.OwnerReference) (
 }
 
 // removeAccess writes only to the very states that it was given, so it loses to an orphaning that the cache has not shown yet.
-func (r *reconciler) removeAccess(ctx context.Context, project string, left access) error {
-	var errs []error
+func (r *reconciler) removeAccess(d *decide.Decision, reader *decide.Reader, project string, left access) {
 	for _, binding := range left.bindings {
-		errs = append(errs, r.removeGrant(ctx, r.roleBindings, binding, "subjects"))
+		removeGrant(d, r.roleBindings, binding, "subjects")
 	}
 	for _, group := range left.groups {
 		// A collector that ignores Groups does not orphan them either, so the binding of the same name tells.
-		switch binding, err := r.roleBindings.Live(ctx, project, group.GetName()); {
+		switch binding, err := reader.Live(r.roleBindings, project, group.GetName()); {
 		case err != nil:
-			errs = append(errs, err)
+			d.Fail(err)
 		case binding != nil && labelOf(binding, wellknown.ProjectLabel) == project && r.definitionOf(binding) == nil:
 			uid := r.definitionOf(group).UID
-			_, err = r.writer.Patch(ctx, r.groups, group, withoutOwners(group, func(o metav1.OwnerReference) bool { return o.UID == uid }))
-			errs = append(errs, err)
+			d.Add(decide.Patch{Watch: r.groups, Live: group, Patch: withoutOwners(group, func(o metav1.OwnerReference) bool { return o.UID == uid })})
 		default:
-			errs = append(errs, r.removeGrant(ctx, r.groups, group, "users"))
+			removeGrant(d, r.groups, group, "users")
 		}
 	}
-	return controller.Gravest(errs...)
 }
 
 // removeGrant deletes a binding or Group. One that a finalizer will hold grants until its members are gone too.
-func (r *reconciler) removeGrant(ctx context.Context, w *watch.Watch, obj *unstructured.Unstructured, members string) error {
-	var emptyErr error
+func removeGrant(d *decide.Decision, w *watch.Watch, obj *unstructured.Unstructured, members string) {
 	if held, _ := obj.Object[members].([]any); len(obj.GetFinalizers()) > 0 && len(held) > 0 {
-		var emptied *unstructured.Unstructured
-		if emptied, emptyErr = r.writer.Patch(ctx, w, obj, map[string]any{members: []any{}}); emptyErr == nil {
-			obj = emptied
-		}
+		d.Add(decide.Patch{Watch: w, Live: obj, Patch: map[string]any{members: []any{}}})
 	}
-	return controller.Gravest(emptyErr, r.writer.DeleteUnchanged(ctx, w, obj))
+	d.Add(decide.Delete{Watch: w, Live: obj, IfUnchanged: true})
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // A decoder reads the fields of a definition or quota through a Layout. It
@@ -36,7 +36,7 @@ func (d *decoder) problem() error {
 		return nil
 	}
 	slices.Sort(d.faults)
-	return controller.Problemf(reasonInvalidSpec, "%s: %s", controller.Describe(d.obj), strings.Join(d.faults, "; "))
+	return decide.Problemf(reasonInvalidSpec, "%s: %s", decide.Describe(d.obj), strings.Join(d.faults, "; "))
 }
 
 func (d *decoder) path(name string) string { return d.table[name].path.String() }

@@ -1,92 +1,94 @@
 package project
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 )
 
-// applyDeletionPolicy keeps our finalizer on a definition with Delete, and off any other.
-// It goes on only once the bindings are written, as orphaned cannot do without them.
-func (p *pass) applyDeletionPolicy(ctx context.Context, bound bool) error {
-	switch {
-	case !p.spec.deletesNamespace:
-		return p.setFinalizers(ctx, []string{wellknown.DeleteFinalizer})
-	case p.ours && bound:
-		return p.setFinalizers(ctx, nil, wellknown.DeleteFinalizer)
+// applyDeletionPolicy keeps our finalizer on a definition with Delete, and off any other. It goes on only once
+// there is a binding, as orphaned cannot do without one: that of a level, or else the witness.
+func (p *pass) applyDeletionPolicy(namespace *decide.Step, access accessSteps, prerequisites []*decide.Step) {
+	ours := []string{wellknown.DeleteFinalizer}
+	if !p.spec.deletesNamespace {
+		p.setFinalizers(ours, nil)
 	}
-	return nil
+	if !p.ours && !p.creates {
+		return
+	}
+	if p.ours {
+		namespace = nil
+	}
+	// A witness would be deleted again in a moment, when the limits are enforced.
+	settled := p.Add(nil, decide.Done(namespace), decide.NotDone(p.Add(nil, decide.Failed(decide.IsBrief, prerequisites...))))
+	witness := p.applyWitness(access, settled)
+	if p.spec.deletesNamespace {
+		p.setFinalizers(nil, ours, decide.Done(settled), decide.NotFailed(access.steps...), decide.NotFailed(witness))
+	}
 }
 
 // finalize lets a deleted definition go. Its access is removed once it is gone.
-func (p *pass) finalize(ctx context.Context) error {
-	err := p.release(ctx)
-	if controller.Transient(err) || len(p.definition.GetFinalizers()) == 0 {
-		return err
+func (p *pass) finalize() {
+	if p.gather(); decide.Transient(p.namespaceErr) {
+		p.Fail(p.namespaceErr)
+		return
 	}
 	switch {
-	case slices.Contains(p.definition.GetFinalizers(), metav1.FinalizerDeleteDependents) && !p.awaitsVerdict():
-		err = controller.Gravest(err, p.removeAccess(ctx, p.name, p.accessOf(ctx, p.name)))
+	case slices.Contains(p.finalizers, metav1.FinalizerDeleteDependents) && !p.awaitsVerdict():
+		p.removeAccess(p.Decision, p.reader, p.name, p.accessOf(p.reader, p.name))
 	case !p.spec.suspended:
 		// A finalizer may hold the definition for long, and revoking does not wait.
-		err = controller.Gravest(err, controller.Unsettled(p.applyAccess(ctx, false)), p.setback)
+		never := p.Fail(errDeleted)
+		never.Silent = true
+		p.rendering, _ = p.extras.Render(p.reader, p.extrasOwner())
+		p.applyAccess(never, nil)
 	}
-	if err == nil || controller.Transient(err) {
-		return err
-	}
-	return controller.Gravest(err, p.report(ctx, err))
+	p.release()
 }
 
+var errDeleted = errors.New("the definition is being deleted")
+
 // release settles the fate of the namespace, and then removes the finalizers that are ours to remove.
-func (p *pass) release(ctx context.Context) error {
-	if err := p.readNamespace(ctx); err != nil {
-		return err
-	}
+func (p *pass) release() {
+	settled := []*decide.Step{p.Fail(p.namespaceErr)}
 	switch {
 	case p.ours:
-		if err := p.disown(ctx); err != nil {
-			return err
-		}
-		if p.hasDeleteFinalizer() {
-			if err := p.deleteNamespace(ctx); err != nil {
-				return err
-			}
+		if settled = p.disown(); p.hasDeleteFinalizer() {
+			settled = append(settled, p.deleteNamespace(decide.Uncontested(settled...)))
 		}
 	case p.ownedByDefinition(p.namespace) && p.namespace.GetDeletionTimestamp() == nil:
 		// A protected namespace would go with its owner. Whoever set that up must undo it.
-		return p.setFinalizers(ctx, []string{wellknown.DeleteFinalizer})
+		p.setFinalizers([]string{wellknown.DeleteFinalizer}, nil)
+		return
 	}
-	return p.setFinalizers(ctx, append(slices.Clip(p.DropFinalizers), wellknown.DeleteFinalizer))
+	p.setFinalizers(append(slices.Clip(p.DropFinalizers), wellknown.DeleteFinalizer), nil, decide.Uncontested(settled...))
 }
 
 func (p *pass) hasDeleteFinalizer() bool {
 	return slices.Contains(p.definition.GetFinalizers(), wellknown.DeleteFinalizer)
 }
 
-func (p *pass) deleteNamespace(ctx context.Context) error {
-	reason, err := p.reasonToKeep(ctx)
-	if err != nil {
-		return fmt.Errorf("checking that Namespace %s is to be deleted: %w", p.name, err)
+func (p *pass) deleteNamespace(when decide.Need) *decide.Step {
+	reason, err := p.reasonToKeep()
+	switch {
+	case err != nil:
+		return p.Fail(fmt.Errorf("checking that Namespace %s is to be deleted: %w", p.name, err))
+	case reason != "":
+		return p.Add(decide.Log("Keeping the namespace of a deleted definition", "namespace", p.name, "because", reason), when)
 	}
-	log := logr.FromContextOrDiscard(ctx).WithValues("namespace", p.name)
-	if reason != "" {
-		log.Info("Keeping the namespace of a deleted definition", "because", reason)
-		return nil
-	}
-	log.Info("Deleting the namespace of a deleted definition")
-	return p.writer.Delete(ctx, p.namespaces, p.namespace)
+	p.Add(decide.Log("Deleting the namespace of a deleted definition", "namespace", p.name), when)
+	return p.Add(decide.Delete{Watch: p.namespaces, Live: p.namespace}, when)
 }
 
 // reasonToKeep decides from live reads alone: no lag of a cache may cost a namespace.
-func (p *pass) reasonToKeep(ctx context.Context) (string, error) {
-	live, err := p.definitions.Live(ctx, "", p.name)
+func (p *pass) reasonToKeep() (string, error) {
+	live, err := p.reader.Live(p.definitions, "", p.name)
 	if err != nil {
 		return "", err
 	}
@@ -99,29 +101,25 @@ func (p *pass) reasonToKeep(ctx context.Context) (string, error) {
 	case spec.suspended:
 		return "it is suspended", nil
 	}
-	if orphaned, err := p.orphaned(ctx, live); orphaned || err != nil {
+	if orphaned, err := p.orphaned(live); orphaned || err != nil {
 		return "it was deleted with --cascade=orphan", err
 	}
-	if stays, err := p.definitions.CRDOutlives(ctx, live); !stays || err != nil {
+	if stays, err := p.reader.CRDOutlives(p.definitions, live); !stays || err != nil {
 		return "it was deleted with its CRD", err
 	}
 	return "", nil
 }
 
-func (p *pass) setFinalizers(ctx context.Context, remove []string, add ...string) error {
-	before := p.definition.GetFinalizers()
-	after := slices.DeleteFunc(slices.Clone(before), func(f string) bool { return slices.Contains(remove, f) })
+// setFinalizers writes the whole list, so it waits for an earlier step that changes it.
+func (p *pass) setFinalizers(remove, add []string, when ...decide.Need) {
+	after := slices.DeleteFunc(slices.Clone(p.finalizers), func(f string) bool { return slices.Contains(remove, f) })
 	for _, finalizer := range add {
 		if !slices.Contains(after, finalizer) {
 			after = append(after, finalizer)
 		}
 	}
-	if slices.Equal(before, after) {
-		return nil
+	if !slices.Equal(p.finalizers, after) {
+		patch := decide.Patch{Watch: p.definitions, Live: p.definition, Patch: map[string]any{"metadata": map[string]any{"finalizers": after}}}
+		p.finalizers, p.finalizersSet = after, p.Add(patch, append(when, decide.Uncontested(p.finalizersSet))...)
 	}
-	definition, err := p.writer.Patch(ctx, p.definitions, p.definition, map[string]any{"metadata": map[string]any{"finalizers": after}})
-	if err == nil {
-		p.definition = definition
-	}
-	return err
 }

@@ -1,7 +1,6 @@
 package project
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/health"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/schema"
 )
 
@@ -61,20 +61,23 @@ func readDependsOn(d *decoder) []dependency {
 }
 
 // awaitDependencies reads them all, so that any of them wakes the project.
-func (p *pass) awaitDependencies(ctx context.Context) error {
-	var errs []error
-	for _, d := range p.spec.dependsOn {
-		errs = append(errs, p.await(ctx, d))
+func (p *pass) awaitDependencies(after *decide.Step) []*decide.Step {
+	if after.Doomed() {
+		return nil
 	}
-	return controller.Gravest(errs...)
+	var unmet []*decide.Step
+	for _, d := range p.spec.dependsOn {
+		unmet = append(unmet, p.Fail(p.require(d), decide.Done(after)))
+	}
+	return unmet
 }
 
-func (p *pass) await(ctx context.Context, d dependency) error {
-	w, err := p.watchFor(ctx, d)
+func (p *pass) require(d dependency) error {
+	w, err := p.watchFor(d)
 	if err != nil {
 		return err
 	}
-	resource, err := controller.ResourceOf(ctx, p.reader, w)
+	resource, err := p.reader.Resource(w, decide.Input)
 	if err != nil {
 		return err
 	}
@@ -88,7 +91,7 @@ func (p *pass) await(ctx context.Context, d dependency) error {
 	if d.Condition != "" {
 		fields = conditionFields
 	}
-	obj, err := p.reader.Get(ctx, w, key.Namespace, key.Name, fields...)
+	obj, err := p.reader.Get(w, key.Namespace, key.Name, decide.Input.Following(fields...))
 
 	var awaited string
 	switch {
@@ -104,11 +107,11 @@ func (p *pass) await(ctx context.Context, d dependency) error {
 	if awaited == "" {
 		return nil
 	}
-	return controller.Problemf(controller.ReasonDependencyNotReady, "%s waits for %s %s: %s", d.path, resource.Kind, controller.ObjectName(key), awaited)
+	return decide.Problemf(decide.ReasonDependencyNotReady, "%s waits for %s %s: %s", d.path, resource.Kind, decide.ObjectName(key), awaited)
 }
 
 // watchFor finds the --watch that serves a dependency, at whatever version.
-func (p *pass) watchFor(ctx context.Context, d dependency) (*watch.Watch, error) {
+func (p *pass) watchFor(d dependency) (*watch.Watch, error) {
 	var unresolved error
 	for _, w := range p.external {
 		declared := w.Spec().Kind
@@ -116,7 +119,7 @@ func (p *pass) watchFor(ctx context.Context, d dependency) (*watch.Watch, error)
 			continue
 		}
 		// The flag may use a short name or an irregular plural, which only the server can match to a kind.
-		resource, err := controller.ResourceOf(ctx, p.reader, w)
+		resource, err := p.reader.Resource(w, decide.Input)
 		discovered := resource.GVK().GroupKind()
 		if unavailable, ok := errors.AsType[*watch.Unavailable](err); ok {
 			discovered = unavailable.Discovered
@@ -124,7 +127,7 @@ func (p *pass) watchFor(ctx context.Context, d dependency) (*watch.Watch, error)
 		switch {
 		case discovered == d.kind.GroupKind(), discovered.Empty() && declared.SameKind(d.kind):
 			return w, nil
-		case controller.Transient(err):
+		case decide.Transient(err):
 			unresolved = err
 		}
 	}
@@ -132,5 +135,5 @@ func (p *pass) watchFor(ctx context.Context, d dependency) (*watch.Watch, error)
 		return nil, unresolved
 	}
 	kind := d.kind.GroupKind()
-	return nil, controller.Problemf(reasonKindNotWatched, "%s names kind %s, which is not watched; start Knockon with --watch %[2]s", d.path, kind)
+	return nil, decide.Problemf(reasonKindNotWatched, "%s names kind %s, which is not watched; start Knockon with --watch %[2]s", d.path, kind)
 }

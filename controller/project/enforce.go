@@ -1,16 +1,18 @@
 package project
 
 import (
-	"context"
+	"cmp"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
+	"knockon.dev/knockon/schema"
 )
 
 // wantedLimits are the limits that a definition calls for.
@@ -22,83 +24,82 @@ type wantedLimits struct {
 	err error
 }
 
-// A limitsOutcome is how far a pass got with the limits.
-type limitsOutcome struct {
-	// edition is that of the named quota, if the pass read it.
-	edition edition
-	err     error
-	// pending is set if they are written, and quota admission does not enforce them yet.
-	pending bool
-}
-
-func (p *pass) readWantedLimits(ctx context.Context) wantedLimits {
+func (p *pass) readWantedLimits() wantedLimits {
 	name := p.spec.quotaName
 	if name == "" {
 		return wantedLimits{limits: p.spec.inline.withOverrides(p.spec.overrides)}
 	}
-	obj, err := p.reader.Get(ctx, p.quotas, "", name, p.parsed.paths...)
+	// The rest of the quota is searched only for limits that have moved, which a change of its schema announces.
+	obj, err := p.reader.Get(p.quotas, "", name, decide.Use{Purpose: decide.Input, Fields: p.parsed.paths, Unfollowed: []schema.Path{schema.Content}})
 	if err != nil {
 		return wantedLimits{err: err}
 	} else if obj == nil {
-		return wantedLimits{err: controller.Problemf(reasonQuotaNotFound, "%s %s does not exist; create it, or correct %s",
+		return wantedLimits{err: decide.Problemf(reasonQuotaNotFound, "%s %s does not exist; create it, or correct %s",
 			p.Quota.Name, name, p.Layout.decoder(p.definition).path(inDefinition+"quota.quotaName"))}
 	}
-	quota := p.parsed.of(obj)
+	quota := p.parsed.of(obj, p.reader.Revision(obj))
 	want := wantedLimits{limits: quota.withOverrides(p.spec.overrides), edition: quota.edition, err: quota.invalid}
 	if want.err == nil {
-		want.err = controller.Gravest(quota.validateOverrides(p.Layout.decoder(p.definition), p.spec.overrides), p.requireLimitsFound(ctx, quota))
+		want.err = decide.MostSevere(quota.validateOverrides(p.Layout.decoder(p.definition), p.spec.overrides), p.requireLimitsFound(quota))
 	}
 	return want
 }
 
-// applyLimits writes the project's ResourceQuota and LimitRange, and returns what keeps everybody new out.
-func (p *pass) applyLimits(ctx context.Context, want wantedLimits) error {
-	p.limits = limitsOutcome{edition: want.edition, err: want.err}
-	if want.edition == invalidEdition && p.hasLimitsInForce(ctx, want) {
-		return nil // the quota's own status says what is wrong with it
-	} else if want.err != nil {
-		return want.err
+// limitSteps are the steps for a project's ResourceQuota and LimitRange.
+type limitSteps struct {
+	written []*decide.Step
+	// enforced waits for quota admission to apply them.
+	enforced *decide.Step
+	// beforeAccess are those that a new user has to wait for.
+	beforeAccess []*decide.Step
+}
+
+func (p *pass) applyLimits(want wantedLimits, after *decide.Step) limitSteps {
+	if want.err != nil {
+		failed := p.Fail(want.err, decide.Done(after))
+		// The projects of an invalid quota carry on, and its own status says what is wrong.
+		if failed.Silent = want.edition == invalidEdition && p.hasLimitsInForce(want); failed.Silent {
+			return limitSteps{written: []*decide.Step{failed}}
+		}
+		return limitSteps{written: []*decide.Step{failed}, beforeAccess: []*decide.Step{failed}}
 	}
 
-	quota, quotaErr := applyLimit(ctx, p, p.resourceQuotas, "ResourceQuota", want.Quota, "resourceQuota.hard")
-	limitRange, rangeErr := applyLimit(ctx, p, p.limitRanges, "LimitRange", want.Range, "limitRange.limits")
-	p.limits.err = controller.Gravest(quotaErr, rangeErr)
-	if p.limits.pending = quotaErr == nil && !p.isEnforced(quota); p.limits.pending {
-		p.awaitEnforcement(quota)
+	quota := applyLimit(p, p.resourceQuotas, p.liveQuotas, want.Quota, "resourceQuota.hard", after)
+	limitRange := applyLimit(p, p.limitRanges, p.liveRanges, want.Range, "limitRange.limits", after)
+	steps := limitSteps{written: []*decide.Step{quota, limitRange}, enforced: p.awaitEnforcement(quota), beforeAccess: []*decide.Step{quota, limitRange}}
+	if !p.hasLimitsInForce(want) {
+		steps.beforeAccess = append(steps.beforeAccess, steps.enforced, p.Add(nil, decide.Uncontested(quota, limitRange)))
 	}
-	if p.limits.pending || p.limits.err != nil {
-		p.withheld = p.withheld || !p.hasLimitsInForce(ctx, want)
-	}
-	return controller.Gravest(p.tolerateContest(quota, quotaErr), p.tolerateContest(limitRange, rangeErr))
+	// A shared quota's status reports on its edits, which must not cost a write to each definition.
+	was := write.ConditionOf(p.definition, write.Ready)
+	steps.enforced.Silent = p.spec.quotaName != "" && was.Status == metav1.ConditionTrue && was.ObservedGeneration == p.definition.GetGeneration()
+	return steps
 }
 
 // applyLimit writes one of the two objects, or deletes it if spec is nil. Field is where a quota keeps it.
-func applyLimit[T any](ctx context.Context, p *pass, w *watch.Watch, kind string, spec *T, field string) (*unstructured.Unstructured, error) {
-	objects, err := p.inNamespace(ctx, w)
-	if err != nil {
-		return nil, err
-	}
-	live := named(objects, limitsName)
+func applyLimit[T any](p *pass, w *watch.Watch, all listed, spec *T, field string, after *decide.Step) *decide.Step {
+	live, ready := all.named(limitsName), decide.Done(after)
 	if spec == nil && p.isAnotherOwners(live) {
-		return nil, nil
+		live = nil
 	}
-	if err := p.requireQuotaField(live, field); err != nil {
-		return nil, err
+	if failed := p.Fail(cmp.Or(all.err, p.requireQuotaField(live, field)), ready); failed != nil {
+		return failed
+	} else if spec == nil {
+		return p.Add(decide.Delete{Watch: w, Live: live}, ready)
 	}
-	if spec == nil {
-		return nil, p.writer.Delete(ctx, w, live)
-	}
-	desired := p.child("v1", kind, p.name, limitsName)
+	desired := p.child("v1", w.Kind().Kind, p.name, limitsName)
+	var err error
 	if desired.Object["spec"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(spec); err != nil {
-		return nil, fmt.Errorf("building the %s: %w", kind, err)
+		return p.Fail(fmt.Errorf("building the %s: %w", desired.GetKind(), err))
 	}
-	exactly := write.Desired{Object: desired, Exact: true, Disown: p.namesDefinition}
-	if p.mayHaveWritten(live) {
-		// Else each project of a fan-out would have one more pass, to find nothing to do.
-		// An object that only now becomes ours needs one, for requireQuotaField.
-		exactly.Expect = func(updated *unstructured.Unstructured) { p.reader.Expect(w, updated) }
-	}
-	return p.writer.Apply(ctx, w, live, p.takeOver(live, exactly))
+	// Without NoWake, each project of a fan-out would have one more pass, to find nothing to do.
+	// An object that only now becomes ours needs that pass, for requireQuotaField.
+	return p.Add(decide.Apply{Watch: w, Live: live, Desired: p.takeOver(live, write.Desired{Object: desired, Exact: true}), NoWake: p.mayHaveWritten(live)}, ready)
+}
+
+// trackLimits tells the project's quota how far the steps have got.
+func (p *pass) trackLimits(of edition, enforced *decide.Step, written ...*decide.Step) {
+	p.Remember(func(o *decide.Outcome) { p.states.noteLimits(p.name, of, cmp.Or(o.Err(written...), o.Err(enforced))) })
 }
 
 // mayHaveWritten does not go by the label alone, which anybody can strip.
@@ -108,45 +109,34 @@ func (p *pass) mayHaveWritten(limit *unstructured.Unstructured) bool {
 
 // hasLimitsInForce reports whether the project is in use under limits that its definition
 // chose as it stands. Only its quota has moved on, and that need not keep a new user waiting.
-func (p *pass) hasLimitsInForce(ctx context.Context, want wantedLimits) bool {
-	if p.spec.quotaName == "" || p.switching || !p.inUse(ctx) {
-		return false
-	}
-	enforced, err := p.enforcedLimits(ctx)
-	return err == nil && (want.Quota == nil || len(enforced) > 0) && p.spec.overrides.within(enforced)
+func (p *pass) hasLimitsInForce(want wantedLimits) bool {
+	enforced := p.enforcedLimits()
+	return p.spec.quotaName != "" && !p.switching(want) && p.inUse() && p.liveQuotas.err == nil &&
+		(want.Quota == nil || len(enforced) > 0) && p.spec.overrides.within(enforced)
 }
 
 // inUse reports whether an earlier pass got as far as access.
-func (p *pass) inUse(ctx context.Context) bool {
-	if !p.established() {
-		return false
-	}
-	bindings, _ := p.inNamespace(ctx, p.roleBindings) // unknown is no proof
-	for _, level := range Levels {
-		if p.hasLabelled(named(bindings, accessName(p.name, level))) {
-			return true
-		}
-	}
-	return write.ConditionOf(p.definition, write.Ready).Status == metav1.ConditionTrue
+func (p *pass) inUse() bool {
+	isBound := func(level string) bool { return p.hasLabelled(p.liveBindings.named(accessName(p.name, level))) }
+	return p.established() && (slices.ContainsFunc(Levels, isBound) || write.ConditionOf(p.definition, write.Ready).Status == metav1.ConditionTrue)
 }
 
 // enforcedLimits returns the hard limits that quota admission applies now.
-func (p *pass) enforcedLimits(ctx context.Context) (quantities, error) {
-	objects, err := p.inNamespace(ctx, p.resourceQuotas)
-	live := named(objects, limitsName)
+func (p *pass) enforcedLimits() quantities {
+	live := p.liveQuotas.named(limitsName)
 	if live == nil {
-		return nil, err
+		return nil
 	}
-	hard, _, err := unstructured.NestedStringMap(live.Object, "status", "hard")
-	return hard, err
+	hard, _, _ := unstructured.NestedStringMap(live.Object, "status", "hard")
+	return hard
 }
 
-// enforces reports whether the wanted hard limits are in force before this pass writes anything.
-func (p *pass) enforces(ctx context.Context, want wantedLimits) bool {
+// enforces reports whether the wanted hard limits are in force already.
+func (p *pass) enforces(want wantedLimits) bool {
 	var hard quantities
 	if want.Quota != nil {
 		hard = want.Quota.Hard
 	}
-	enforced, err := p.enforcedLimits(ctx)
-	return err == nil && want.err == nil && len(hard) == len(enforced) && hard.within(enforced)
+	enforced := p.enforcedLimits()
+	return p.liveQuotas.err == nil && want.err == nil && len(hard) == len(enforced) && hard.within(enforced)
 }

@@ -1,14 +1,13 @@
 package project
 
 import (
-	"context"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"knockon.dev/knockon/controller"
-	"knockon.dev/knockon/controller/template"
+	"knockon.dev/knockon/internal/action/templates"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 )
 
@@ -31,58 +30,51 @@ func ReservedIn(project string) func(*unstructured.Unstructured) bool {
 	}
 }
 
-func (p *pass) extrasOwner() template.Owner {
-	return template.Owner{
+func (p *pass) extrasOwner() templates.Owner {
+	return templates.Owner{
 		Watch: p.definitions, Object: p.definition, Home: p.name,
 		// Not the UID: a definition that is created again takes its children back.
 		ID:          "project",
 		Labels:      map[string]string{wellknown.ProjectLabel: p.name},
 		Outlives:    isNoBinding,
 		Reserved:    ReservedIn(p.name),
-		LedgerWatch: p.namespaces, Ledger: p.namespace,
+		RecordWatch: p.namespaces, Record: p.namespace,
 	}
 }
 
-func (p *pass) applyExtras(ctx context.Context) error {
-	rendering, err := p.extras.Render(ctx, p.reader, p.extrasOwner())
-	if err != nil {
-		return err
+// applyExtras writes the extras that are no bindings, and waits until the ResourceQuotas among them are enforced.
+func (p *pass) applyExtras(after *decide.Step) []*decide.Step {
+	var err error
+	if p.rendering, err = p.extras.Render(p.reader, p.extrasOwner()); err != nil {
+		return []*decide.Step{p.Fail(err, decide.Done(after))}
 	}
-	p.rendering = rendering
-	p.repeatWithin(rendering.Period)
-	err = rendering.Apply(ctx, isNoBinding)
-	for _, child := range rendering.Applied() {
-		if child.GetKind() == "ResourceQuota" && child.GetAPIVersion() == "v1" && !p.isEnforced(child) {
-			p.awaitEnforcement(child)
-			p.withheld = true
+	if p.AgainWithin(p.rendering.Period); p.rendering.Status != nil && !after.Doomed() {
+		p.Report.Fields = p.rendering.Status
+	}
+	steps := p.rendering.Apply(p.Decision, isNoBinding, after)
+	for _, child := range p.rendering.Children() {
+		if step := p.rendering.StepOf(child); step != nil && child.GetKind() == "ResourceQuota" && child.GetAPIVersion() == "v1" {
+			steps = append(steps, p.awaitEnforcement(step))
 		}
 	}
-	return err
+	return steps
 }
 
-// applyExtraBindings writes the bindings that come from templates. If seen, bindings are all those in the namespace.
-func (p *pass) applyExtraBindings(ctx context.Context, bindings []*unstructured.Unstructured, seen, mayAdd bool) error {
-	var applyErr error
-	var applied []*unstructured.Unstructured
-	if mayAdd {
-		applyErr = p.rendering.Apply(ctx, isBinding)
-		applied = slices.DeleteFunc(p.rendering.Applied(), isNoBinding)
-	}
-	revocation := template.Revocation{Owner: p.extrasOwner(), Watch: p.roleBindings, Blocked: p.blocked}
-	for _, live := range bindings {
-		if p.hasLabelled(live) && p.extras.Made(revocation.Owner, live) && named(applied, live.GetName()) == nil {
+// applyExtraBindings, given all bindings in the namespace, writes those that come from templates.
+func (p *pass) applyExtraBindings(bindings listed, ready *decide.Step, blockers []*decide.Step) []*decide.Step {
+	applied := p.rendering.Apply(p.Decision, isBinding, ready)
+	revocation := templates.Revocation{Watch: p.roleBindings, Blockers: blockers, Unreadable: len(p.lostFields()) > 0}
+	for _, live := range bindings.objects {
+		if p.hasLabelled(live) && p.extras.Made(p.extrasOwner(), live) {
 			revocation.Bindings = append(revocation.Bindings, live)
 		}
 	}
 	var leaving []subject
-	if len(p.Templates) > 0 && (len(revocation.Bindings) > 0 || !seen) {
-		leaving = p.leaving(bindings, seen)
+	if len(p.Templates) > 0 && (len(revocation.Bindings) > 0 || bindings.err != nil) {
+		leaving = p.leaving(bindings)
 	}
 	revocation.Leaving = func(s rbacv1.Subject) bool { return slices.Contains(leaving, subject{s.Kind, s.Namespace, s.Name}) }
-	revocation.Unreadable = len(p.lostFields()) > 0
-	revokeErr := p.extras.Revoke(ctx, p.reader, revocation)
-	if revokeErr == nil && seen {
-		leaving = nil
-	}
-	return controller.Gravest(applyErr, p.tolerateContest(p.namespace, revokeErr), p.storeLeaving(ctx, leaving))
+	revoked := p.rendering.Revoke(p.Decision, revocation)
+	p.storeLeaving(leaving, revoked, bindings.err == nil)
+	return append(applied, revoked...)
 }

@@ -1,62 +1,90 @@
 package project
 
 import (
-	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 )
 
-// applyGroup writes the level's OpenShift Group, where there are Groups. Bound
-// are the subjects that the level's binding has now.
-func (p *pass) applyGroup(ctx context.Context, l level, bound []subject, mayAdd bool) (groupUse, error) {
-	use := groupUse{name: accessName(p.name, l.name)}
-	if p.groups == nil {
-		return use, nil
+// A groupCase is one way in which the steps before a level's binding can end.
+type groupCase struct {
+	when   []decide.Need
+	mayAdd bool
+	group  groupUse
+}
+
+// applyGroup writes the level's OpenShift Group, where there are Groups, and returns the cases
+// that its binding must meet. Bound are the subjects that the binding has now.
+func (p *pass) applyGroup(l level, bound []subject, ready *decide.Step, access *accessSteps) []groupCase {
+	use, live, writable, err := p.readGroup(l, bound)
+	// Beside a foreign Group the users are bound directly, so access is complete.
+	if failed := p.Fail(err); err != nil && decide.NotReady(err).Reason != reasonGroupConflict {
+		access.steps = append(access.steps, failed)
 	}
-	live, err := p.reader.Get(ctx, p.groups, "", use.name, childFields...)
+	if decide.Transient(err) {
+		return nil
+	}
+
+	var cases []groupCase
+	for _, c := range []groupCase{{[]decide.Need{decide.Done(ready)}, true, use}, {[]decide.Need{decide.NotDone(ready)}, false, use}} {
+		if c.mayAdd && ready.Doomed() {
+			continue
+		}
+		users := slices.DeleteFunc(slices.Clone(l.users), func(user string) bool {
+			return c.mayAdd && !FitsGroup(user) || !c.mayAdd && !slices.Contains(use.held, user)
+		})
+		switch {
+		case !writable || !c.mayAdd && !p.ours && !p.hasLabelled(live):
+		case len(users) == 0 && live != nil:
+			access.steps = append(access.steps, p.Add(decide.Delete{Watch: p.groups, Live: live}, c.when...))
+		case len(users) == 0:
+		case !c.mayAdd && slices.Equal(users, use.held) && p.isMarked(live):
+			c.group.usable = true
+		default:
+			written := p.Add(p.group(use.name, live, users), c.when...)
+			access.steps = append(access.steps, written)
+			// A Group that could not be written may hold anybody, so the users are then bound directly.
+			cases = append(cases, groupCase{[]decide.Need{decide.Failed(decide.Lasting, written)}, c.mayAdd, use})
+			c.when, c.group.usable = []decide.Need{decide.Uncontested(written)}, true
+		}
+		cases = append(cases, c)
+	}
+	return cases
+}
+
+// readGroup says how the level's Group stands before any write to it.
+func (p *pass) readGroup(l level, bound []subject) (use groupUse, live *unstructured.Unstructured, writable bool, err error) {
+	if use.name = accessName(p.name, l.name); p.groups == nil {
+		return use, nil, false, nil
+	}
+	live, err = p.reader.Get(p.groups, "", use.name, asChild)
 	switch {
 	case watch.StateOf(err) == watch.Absent && p.Groups == GroupsAuto:
 		use.known = true // to hold nobody
-		return use, nil
+		return use, nil, false, nil
 	case err != nil:
-		return p.unknownGroup(l, use, bound, err)
+		use, err = p.unknownGroup(l, use, bound, err)
+		return use, nil, false, err
 	}
-
 	use.held, use.known = usersOf(live), true
-	if live != nil && !p.mayWriteGroup(live) {
-		if !l.wantsGroup() || p.listsGroup(use.name) {
-			return use, nil
-		}
-		return use, controller.Problemf(reasonGroupConflict,
+	writable = live == nil || p.hasLabelled(live) || (p.ours || p.creates) && !p.listsGroup(use.name) && p.consents(live)
+	if !writable && l.wantsGroup() && !p.listsGroup(use.name) {
+		err = decide.Problemf(reasonGroupConflict,
 			"Group %s exists and is not this project's, so its users are bound directly; to hand it over, run: kubectl annotate group %[1]s %s=%s",
 			use.name, wellknown.AdoptAnnotation, p.name)
 	}
-
-	var users []any
-	for _, user := range l.users {
-		if mayAdd && FitsGroup(user) || !mayAdd && slices.Contains(use.held, user) {
-			users = append(users, user)
-		}
-	}
-	if len(users) == 0 {
-		return use, p.writer.Delete(ctx, p.groups, live)
-	}
-	group := p.child(GroupKind.Group+"/"+GroupKind.Version, GroupKind.Name, "", use.name)
-	group.Object["users"] = users
-	group, err = p.writer.Apply(ctx, p.groups, live, p.asAccess(group))
-	// While a repair waits, the Group may hold anybody, so the users are bound directly.
-	use.usable = err == nil
-	return use, p.tolerateContest(group, err)
+	return use, live, writable, err
 }
 
-func (p *pass) mayWriteGroup(group *unstructured.Unstructured) bool {
-	return p.hasLabelled(group) || p.ours && !p.listsGroup(group.GetName()) && p.consents(group)
+func (p *pass) group(name string, live *unstructured.Unstructured, users []string) decide.Apply {
+	group := p.child(GroupKind.Group+"/"+GroupKind.Version, GroupKind.Name, "", name)
+	_ = unstructured.SetNestedStringSlice(group.Object, users, "users") // a top-level field can always be set
+	return decide.Apply{Watch: p.groups, Live: live, Desired: p.asAccess(group)}
 }
 
 // listsGroup reports whether the definition names an existing group, which is bound and never written.
@@ -88,7 +116,7 @@ func (p *pass) unknownGroup(l level, use groupUse, bound []subject, cause error)
 // revokedThisGeneration reports whether an earlier pass got through the access of the spec as it is now.
 func (p *pass) revokedThisGeneration() bool {
 	ready := write.ConditionOf(p.definition, write.Ready)
-	return ready.ObservedGeneration == p.definition.GetGeneration() && ready.Reason != controller.ReasonApplyFailed
+	return ready.ObservedGeneration == p.definition.GetGeneration() && ready.Reason != decide.ReasonApplyFailed
 }
 
 func usersOf(group *unstructured.Unstructured) []string {

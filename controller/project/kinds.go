@@ -1,10 +1,7 @@
 package project
 
 import (
-	"context"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
@@ -20,17 +17,6 @@ type kinds struct {
 	groups                                  *watch.Watch // nil with GroupsNone
 	external                                []*watch.Watch
 }
-
-// childFields are the fields of a child in which it can drift.
-var childFields = []schema.Path{
-	schema.Content,
-	schema.NewPath("metadata", "labels"), schema.NewPath("metadata", "annotations"),
-	schema.NewPath("metadata", "ownerReferences"), schema.NewPath("metadata", "deletionTimestamp"),
-	enforcedPath,
-}
-
-// enforcedPath is where quota admission reads a ResourceQuota's limits. No other child has it.
-var enforcedPath = schema.NewPath("status", "hard")
 
 func openKinds(engine *controller.Engine, options Options) kinds {
 	open := engine.Watches.Open
@@ -58,9 +44,4 @@ func openKinds(engine *controller.Engine, options Options) kinds {
 		k.groups = open(spec)
 	}
 	return k
-}
-
-// inNamespace lists the objects of one kind in the project's namespace, ours and others'.
-func (p *pass) inNamespace(ctx context.Context, w *watch.Watch) ([]*unstructured.Unstructured, error) {
-	return p.reader.List(ctx, w, p.name, nil, childFields...)
 }

@@ -1,13 +1,12 @@
 package project
 
 import (
-	"context"
 	"encoding/json"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 )
 
@@ -15,16 +14,16 @@ import (
 // binding too. Our own bindings are the only evidence of who that is, and are about to lose it.
 
 // leaving returns the users and groups who have a level of access and are no longer listed for it,
-// and those whom an earlier pass found so and could not take out. Unless seen, only the Groups tell.
-func (p *pass) leaving(bindings []*unstructured.Unstructured, seen bool) []subject {
+// and those whom an earlier pass found so and could not take out. While bindings are unknown, only the Groups tell.
+func (p *pass) leaving(bindings listed) []subject {
 	leaving, lost := p.storedLeaving(), p.lostFields()
 	for _, l := range p.spec.levels {
 		if l.unreadable || slices.Contains(lost, l.usersField()) || slices.Contains(lost, l.groupsField()) {
 			continue
 		}
 		own := groupSubject(accessName(p.name, l.name))
-		holders := subjectsOf(named(bindings, own.name))
-		if p.groups != nil && (!seen || slices.Contains(holders, own)) {
+		holders := subjectsOf(bindings.named(own.name))
+		if p.groups != nil && (bindings.err != nil || slices.Contains(holders, own)) {
 			group, _ := p.groups.LastKnown("", own.name)
 			holders = slices.DeleteFunc(holders, func(s subject) bool { return s == own })
 			for _, user := range usersOf(group) {
@@ -41,7 +40,7 @@ func (p *pass) leaving(bindings []*unstructured.Unstructured, seen bool) []subje
 }
 
 func (p *pass) storedLeaving() []subject {
-	leaving := slices.Clone(p.ledger.leaving(p.name))
+	leaving := slices.Clone(p.states.leaving(p.name))
 	var stored []rbacv1.Subject
 	if p.namespace != nil && json.Unmarshal([]byte(annotationOf(p.namespace, wellknown.RevokingAnnotation)), &stored) == nil {
 		for _, s := range stored {
@@ -53,28 +52,32 @@ func (p *pass) storedLeaving() []subject {
 	return leaving
 }
 
-// storeLeaving keeps what is owed on the namespace, for the next process, and in memory, in case that write fails too.
-func (p *pass) storeLeaving(ctx context.Context, leaving []subject) error {
-	p.ledger.setLeaving(p.name, leaving)
-	if !p.ours {
-		return nil
+// storeLeaving keeps who is leaving until the revoking steps succeed, on bindings that are known. It goes
+// on the namespace, for the next process, and into memory, in case that write fails too.
+func (p *pass) storeLeaving(leaving []subject, revoking []*decide.Step, known bool) {
+	var done *decide.Step
+	if known {
+		done = p.Add(nil, decide.NotFailed(revoking...))
 	}
-	var value any
-	text := ""
-	if len(leaving) > 0 {
-		encoded, err := json.Marshal(subjectList(leaving))
-		if err != nil {
-			return err
+	p.Remember(func(o *decide.Outcome) {
+		if o.Of(done).Done() {
+			leaving = nil
 		}
-		text, value = string(encoded), string(encoded)
+		p.states.setLeaving(p.name, leaving)
+	})
+	if !p.ours {
+		return
 	}
-	if text == annotationOf(p.namespace, wellknown.RevokingAnnotation) {
-		return nil
+	store := func(text string, when decide.Need) {
+		if text != annotationOf(p.namespace, wellknown.RevokingAnnotation) {
+			p.Add(decide.Patch{Watch: p.namespaces, Live: p.namespace, Patch: decide.SetAnnotation(wellknown.RevokingAnnotation, text)}, when)
+		}
 	}
-	// From the cache, which shows what this pass has written to it.
-	namespace, err := p.namespaces.Get(ctx, "", p.name)
-	if namespace != nil {
-		_, err = p.writer.Patch(ctx, p.namespaces, namespace, map[string]any{"metadata": map[string]any{"annotations": map[string]any{wellknown.RevokingAnnotation: value}}})
+	if known {
+		store("", decide.Done(done))
 	}
-	return p.tolerateContest(namespace, err)
+	if len(leaving) > 0 {
+		encoded, _ := json.Marshal(subjectList(leaving)) //nolint:errchkjson // Nothing but text.
+		store(string(encoded), decide.NotDone(done))
+	}
 }

@@ -1,14 +1,13 @@
 package project
 
 import (
-	"context"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 )
 
@@ -38,37 +37,23 @@ func (p *pass) record() namespaceRecord {
 // established reports whether an earlier pass has recorded the project on the namespace.
 func (p *pass) established() bool { return p.previous.Project == p.name }
 
-// readNamespace finds the namespace, and whether it is ours.
-func (p *pass) readNamespace(ctx context.Context) error {
-	namespace, err := p.reader.Get(ctx, p.namespaces, "", p.name, childFields...)
-	if err != nil || namespace == nil {
-		return err
-	}
-	p.namespace = namespace
-	p.previous = p.record()
-	p.ours = !p.Protects(p.name) && namespace.GetDeletionTimestamp() == nil &&
-		(p.consents(namespace) || p.established() || p.ledger.heldNamespace(p.name) == namespace.GetUID())
-	if p.ours {
-		p.ledger.holdNamespace(p.name, namespace.GetUID())
-	}
-	return nil
-}
-
 // obstacle says why the definition cannot be acted on, or is nil.
 func (p *pass) obstacle() error {
 	switch lost := p.lostFields(); {
+	case p.namespaceErr != nil:
+		return p.namespaceErr
 	case len(lost) > 0:
-		return controller.Problemf(controller.ReasonKindUnavailable,
+		return decide.Problemf(decide.ReasonKindUnavailable,
 			"%s at %s has no place for %s, which this project used; give the new path with --field, or remove the annotation %s from the namespace to accept the loss",
 			p.definition.GetKind(), p.definition.GetAPIVersion(), strings.Join(lost, ", "), wellknown.ManagedAnnotation)
 	case p.spec.invalid != nil:
 		return p.spec.invalid
 	case p.Protects(p.name):
-		return controller.Problemf(reasonNamespaceConflict, "Namespace %s is protected and can never be a project; choose another metadata.name", p.name)
+		return decide.Problemf(reasonNamespaceConflict, "Namespace %s is protected and can never be a project; choose another metadata.name", p.name)
 	case p.namespace != nil && p.namespace.GetDeletionTimestamp() != nil:
-		return controller.Problemf(reasonNamespaceTerminating, "Namespace %s is being deleted; it is created again once it is gone", p.name)
+		return decide.Problemf(reasonNamespaceTerminating, "Namespace %s is being deleted; it is created again once it is gone", p.name)
 	case p.namespace != nil && !p.ours:
-		return controller.Problemf(reasonNamespaceConflict,
+		return decide.Problemf(reasonNamespaceConflict,
 			"Namespace %s exists and is not this project's; to hand it over, run: kubectl annotate namespace %[1]s %s=%[1]s", p.name, wellknown.AdoptAnnotation)
 	}
 	return nil
@@ -83,7 +68,7 @@ func (p *pass) lostFields() []string {
 		return nil
 	}
 	table := p.Layout.at(resource.Version)
-	return slices.DeleteFunc(p.record().Fields, func(name string) bool {
+	return slices.DeleteFunc(slices.Clone(p.previous.Fields), func(name string) bool {
 		at, known := table[name]
 		return !known || at.scattered || resource.Shape.Has(at.path)
 	})
@@ -91,20 +76,22 @@ func (p *pass) lostFields() []string {
 
 func (p *pass) servesForeignKind() bool { return !p.engine.Definition.SameKind(DefinitionKind) }
 
-func (p *pass) applyNamespace(ctx context.Context, want wantedLimits) error {
+// switching reports whether the limits in force are still those of a quota that the definition named before.
+func (p *pass) switching(want wantedLimits) bool {
+	return p.established() && p.spec.quotaName != "" &&
+		(p.previous.Switching || labelOf(p.namespace, wellknown.QuotaLabel) != p.spec.quotaName) && !p.enforces(want)
+}
+
+// applyNamespace leaves p.namespace as the one that later steps are to write to, though it may not exist yet.
+func (p *pass) applyNamespace(want wantedLimits) *decide.Step {
 	if err := p.obstacle(); err != nil {
-		return err
+		return p.Fail(err)
 	}
-	p.switching = p.established() && p.spec.quotaName != "" &&
-		(p.previous.Switching || labelOf(p.namespace, wellknown.QuotaLabel) != p.spec.quotaName) && !p.enforces(ctx, want)
-	record := namespaceRecord{Version: 1, Project: p.name, Labels: sortedKeys(p.spec.labels), Annotations: sortedKeys(p.spec.annotations), Switching: p.switching}
+	record := namespaceRecord{Version: 1, Project: p.name, Labels: sortedKeys(p.spec.labels), Annotations: sortedKeys(p.spec.annotations), Switching: p.switching(want)}
 	if p.servesForeignKind() {
 		record.Fields = p.spec.fields
 	}
-	encoded, err := json.Marshal(record)
-	if err != nil {
-		return err
-	}
+	encoded, _ := json.Marshal(record) //nolint:errchkjson // Nothing but plain values.
 
 	labels, annotations := maps.Clone(p.spec.labels), maps.Clone(p.spec.annotations)
 	labels[wellknown.ProjectLabel], annotations[wellknown.ManagedAnnotation] = p.name, string(encoded)
@@ -115,14 +102,16 @@ func (p *pass) applyNamespace(ctx context.Context, want wantedLimits) error {
 	desired.SetLabels(labels)
 	desired.SetAnnotations(annotations)
 
-	namespace, err := p.writer.Apply(ctx, p.namespaces, p.namespace, write.Desired{
-		Object: desired, Exact: true, Disown: p.namesDefinition,
-		DropLabels: append(p.previous.Labels, wellknown.QuotaLabel), DropAnnotations: p.previous.Annotations,
-	})
-	if err := p.tolerateContest(namespace, err); err != nil {
-		return err
+	step := p.Add(decide.Apply{Watch: p.namespaces, Live: p.namespace, Desired: write.Desired{
+		Object: desired, Exact: true, DropLabels: append(p.previous.Labels, wellknown.QuotaLabel), DropAnnotations: p.previous.Annotations,
+	}})
+	if p.namespace == nil {
+		p.namespace, p.creates = desired, true
+		p.Remember(func(o *decide.Outcome) {
+			if created := o.Of(step).Object; created != nil {
+				p.states.holdNamespace(p.name, created.GetUID())
+			}
+		})
 	}
-	p.namespace, p.ours = namespace, true
-	p.ledger.holdNamespace(p.name, namespace.GetUID())
-	return nil
+	return step
 }

@@ -6,7 +6,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
 	"knockon.dev/knockon/internal/wellknown"
 )
@@ -35,7 +34,7 @@ func (p *pass) takeOver(live *unstructured.Unstructured, d write.Desired) write.
 	if p.isAnotherOwners(live) {
 		other, disown := metav1.GetControllerOfNoCopy(live).UID, d.Disown
 		d.DropLabels = []string{wellknown.InstallLabel, wellknown.OwnerLabel}
-		d.Disown = func(owner metav1.OwnerReference) bool { return owner.UID == other || disown(owner) }
+		d.Disown = func(owner metav1.OwnerReference) bool { return owner.UID == other || disown != nil && disown(owner) }
 	}
 	return d
 }
@@ -45,25 +44,6 @@ func withoutOwners(obj *unstructured.Unstructured, pick func(metav1.OwnerReferen
 	patch := unstructured.Unstructured{Object: map[string]any{}}
 	patch.SetOwnerReferences(slices.DeleteFunc(obj.GetOwnerReferences(), pick))
 	return patch.Object
-}
-
-// tolerateContest notes a contest over an object that exists, which holds nothing else back. It returns any other error.
-func (p *pass) tolerateContest(obj *unstructured.Unstructured, err error) error {
-	if obj == nil || !write.IsContested(err) {
-		return err
-	}
-	p.setback = controller.Gravest(p.setback, err)
-	return nil
-}
-
-// named returns the object of that name, or nil.
-func named(objects []*unstructured.Unstructured, name string) *unstructured.Unstructured {
-	for _, obj := range objects {
-		if obj.GetName() == name {
-			return obj
-		}
-	}
-	return nil
 }
 
 // labelOf and annotationOf spare the copy that GetLabels and GetAnnotations make.

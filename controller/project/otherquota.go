@@ -1,34 +1,28 @@
 package project
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"knockon.dev/knockon/controller/write"
 )
 
 // otherQuota is the type of the condition that names other ResourceQuotas in the namespace.
 const otherQuota = "OtherQuota"
 
-// noteOtherQuotas sets or retires that condition. It leaves it be where the pass cannot tell.
-func (p *pass) noteOtherQuotas(ctx context.Context, status *write.Status) {
-	if !p.ours {
-		return
-	}
-	resourceQuotas, err := p.inNamespace(ctx, p.resourceQuotas)
-	if err != nil {
+// noteOtherQuotas sets or retires that condition, and leaves out those that are going. It leaves it be where the pass cannot tell.
+func (p *pass) noteOtherQuotas(going []string) {
+	if !p.ours && !p.creates || p.liveQuotas.err != nil {
 		return
 	}
 	var others []string
-	for _, obj := range resourceQuotas {
-		if obj.GetName() != limitsName {
+	for _, obj := range p.liveQuotas.objects {
+		if obj.GetName() != limitsName && !slices.Contains(going, obj.GetName()) {
 			others = append(others, obj.GetName())
 		}
 	}
+	status := &p.Report.Status
 	if len(others) == 0 {
 		status.Retire = append(slices.Clip(status.Retire), otherQuota)
 		return

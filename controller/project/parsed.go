@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/schema"
 )
 
@@ -18,18 +19,19 @@ type parsedQuotas struct {
 
 type parsedQuota struct {
 	limits
-	edition edition
-	invalid error
-	from    *unstructured.Unstructured
+	edition  edition
+	invalid  error
+	from     *unstructured.Unstructured
+	revision decide.Revision
 }
 
-func (q *parsedQuotas) of(obj *unstructured.Unstructured) parsedQuota {
+func (q *parsedQuotas) of(obj *unstructured.Unstructured, revision decide.Revision) parsedQuota {
 	cached, _ := q.byName.Load(obj.GetName())
-	if parsed, ok := cached.(parsedQuota); ok && parsed.from == obj {
+	if parsed, ok := cached.(parsedQuota); ok && parsed.revision == revision {
 		return parsed
 	}
 	d := q.layout.decoder(obj)
-	parsed := parsedQuota{limits: readLimits(d, inQuota), from: obj}
+	parsed := parsedQuota{limits: readLimits(d, inQuota), from: obj, revision: revision}
 	if obj.GetNamespace() != "" {
 		d.fault("metadata.namespace", "is set, and a quota kind must be cluster-scoped")
 	}

@@ -1,15 +1,15 @@
 package project
 
 import (
+	"slices"
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/health"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // Quota admission reads a ResourceQuota's status.hard, which kube-controller-manager
@@ -18,30 +18,31 @@ import (
 // pendingPatience is how long that may take before a condition says so.
 const pendingPatience = 5 * time.Second
 
-// isEnforced is true for nil. A preview waits only for what the operator is known to wait for.
-func (p *pass) isEnforced(quota *unstructured.Unstructured) bool {
-	return quota == nil || health.Awaited(quota) == "" || p.writer.Previews() && write.ConditionOf(p.definition, write.Ready).Reason != reasonQuotaPending
+// awaitEnforcement waits for the ResourceQuota that a step has written, if it has.
+func (p *pass) awaitEnforcement(quota *decide.Step) *decide.Step {
+	lasts := p.waits.lasts(p.name) || write.ConditionOf(p.definition, write.Ready).Reason == reasonQuotaPending
+	return p.Add(decide.Await{Of: quota, Check: func(written *unstructured.Unstructured) error {
+		if written == nil || health.Awaited(written) == "" {
+			return nil
+		}
+		return &decide.Problem{Reason: reasonQuotaPending, Expected: true, Brief: !lasts, Message: decide.Describe(written) +
+			" is written, and is not enforced until kube-controller-manager copies its limits to status.hard; if this lasts, check that it runs, and its --kube-api-qps"}
+	}}, decide.Done(quota))
 }
 
-func (p *pass) awaitEnforcement(quota *unstructured.Unstructured) {
-	if p.pending == nil {
-		p.pending = controller.Problemf(reasonQuotaPending,
-			"%s is written, and is not enforced until kube-controller-manager copies its limits to status.hard; if this lasts, check that it runs, and its --kube-api-qps",
-			controller.Describe(quota))
-	}
-}
-
-// withPending adds a wait for enforcement to the outcome of a pass, and reports whether there is anything to say yet.
-func (p *pass) withPending(outcome error) (_ error, report bool) { //nolint:revive // The error is the subject here, not a failure.
-	if p.pending == nil || outcome != nil {
-		return outcome, true
-	}
-	// A shared quota's status reports on its edits, which must not cost a write to each definition.
-	was := write.ConditionOf(p.definition, write.Ready)
-	if was.Status == metav1.ConditionTrue && was.ObservedGeneration == p.definition.GetGeneration() && p.spec.quotaName != "" && p.limits.pending {
-		return nil, true
-	}
-	return p.pending, p.pendingLasts
+// timeWaits starts the clock if one of the steps waits for enforcement, and stops it if none does.
+func (p *pass) timeWaits(steps []*decide.Step) {
+	p.Remember(func(o *decide.Outcome) {
+		isPending := func(step *decide.Step) bool {
+			err := o.Err(step)
+			return err != nil && decide.NotReady(err).Reason == reasonQuotaPending
+		}
+		if slices.ContainsFunc(steps, isPending) {
+			p.waits.begin(p.name)
+		} else if !decide.Transient(o.Problem) {
+			p.waits.end(p.name)
+		}
+	})
 }
 
 // waits times each project's wait for enforcement. After a start the time begins anew, which only delays a message.
@@ -56,14 +57,18 @@ type wait struct {
 	timer *time.Timer
 }
 
-// lasts begins a wait, or goes on with one, and reports whether it has outlasted the patience.
+// lasts reports whether the project is waiting, and has outlasted the patience.
 func (w *waits) lasts(project string) bool {
 	stored, _ := w.byProject.Load(project)
-	if current, waiting := stored.(wait); waiting {
-		return time.Since(current.since) >= pendingPatience
+	current, waiting := stored.(wait)
+	return waiting && time.Since(current.since) >= pendingPatience
+}
+
+// begin leaves a wait that has begun as it is.
+func (w *waits) begin(project string) {
+	if _, waiting := w.byProject.Load(project); !waiting {
+		w.byProject.Store(project, wait{since: time.Now(), timer: time.AfterFunc(pendingPatience, func() { w.wake(project) })})
 	}
-	w.byProject.Store(project, wait{since: time.Now(), timer: time.AfterFunc(pendingPatience, func() { w.wake(project) })})
-	return false
 }
 
 func (w *waits) end(project string) {

@@ -1,7 +1,6 @@
 package project
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
@@ -11,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"knockon.dev/knockon/controller"
-	"knockon.dev/knockon/controller/template"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
-	"knockon.dev/knockon/mapping"
+	"knockon.dev/knockon/internal/action/templates"
+	"knockon.dev/knockon/internal/decide"
 )
 
 const (
@@ -39,23 +38,23 @@ type pace struct {
 func addQuotaReconciler(r *reconciler) {
 	q := &quotaReconciler{reconciler: r}
 	loop := r.engine.Add(controller.Reconciler{
-		Name: "quota", Objects: r.quotas, Fields: template.OwnerFields(nil), Reconcile: q.reconcile,
+		Name: "quota", Objects: r.quotas, Fields: templates.OwnerFields(nil), Decide: q.decide,
 		Forget: func(key types.NamespacedName) {
 			q.pacing.Delete(key.Name)
 			r.parsed.byName.Delete(key.Name)
 			r.engine.Metrics.QuotaOutdated.DeleteLabelValues(key.Name)
 		},
 	})
-	r.ledger.changed = func(quota string) { loop.WakeAfter(types.NamespacedName{Name: quota}, tallyDelay) }
+	r.states.changed = func(quota string) { loop.WakeAfter(types.NamespacedName{Name: quota}, tallyDelay) }
 }
 
-func (q *quotaReconciler) reconcile(ctx context.Context, reader *mapping.Reader, obj *unstructured.Unstructured) (time.Duration, error) {
-	if _, err := controller.ResourceOf(ctx, reader, q.definitions); err != nil && watch.StateOf(err) != watch.Absent {
-		return 0, err
+func (q *quotaReconciler) decide(reader *decide.Reader, obj *unstructured.Unstructured) *decide.Decision {
+	if _, err := reader.Resource(q.definitions, decide.Input); err != nil && watch.StateOf(err) != watch.Absent {
+		return decide.Failing(err)
 	}
-	name, quota := obj.GetName(), q.parsed.of(obj)
+	name, quota := obj.GetName(), q.parsed.of(obj, reader.Revision(obj))
 	t := q.count(name, quota.edition)
-	heardOfAll := t.outdated+t.pending+t.unheard == 0 && q.heardOfAll(ctx)
+	heardOfAll := t.outdated+t.pending+t.unheard == 0 && q.heardOfAll(reader)
 	if heardOfAll {
 		t = q.count(name, quota.edition) // with those who joined since the first count
 	}
@@ -65,28 +64,28 @@ func (q *quotaReconciler) reconcile(ctx context.Context, reader *mapping.Reader,
 	switch {
 	case t.outdated > 0, t.pending > 0 && t.unheard == 0:
 		if wait := q.pause(name, quota.edition); wait > 0 && was.Reason == ready.Reason && was.ObservedGeneration == obj.GetGeneration() {
-			return wait, nil
+			return &decide.Decision{Again: wait}
 		}
 	case t.unheard > 0:
-		return 0, nil // their reports wake the quota
+		return &decide.Decision{} // their reports wake the quota
 	case !heardOfAll:
-		return 2 * tallyDelay, nil
+		return &decide.Decision{Again: 2 * tallyDelay}
 	default:
 		q.pacing.Delete(name)
 	}
-	return 0, q.writer.SetStatus(ctx, q.quotas, obj, write.Status{
+	return &decide.Decision{Report: &decide.Report{Watch: q.quotas, Object: obj, Status: write.Status{
 		Conditions: []metav1.Condition{ready}, Retire: ansibleConditions, Fields: t.quotaStatus,
 		Expected: ready.Reason == reasonUpdating || ready.Reason == reasonQuotaPending,
-	})
+	}}}
 }
 
 // heardOfAll reports whether every definition has had its say. One that has not may name this quota.
-func (q *quotaReconciler) heardOfAll(ctx context.Context) bool {
+func (q *quotaReconciler) heardOfAll(reader *decide.Reader) bool {
 	return !slices.ContainsFunc(q.definitions.Keys(), func(key types.NamespacedName) bool {
-		if key.Namespace != "" || q.ledger.knows(key.Name) {
+		if key.Namespace != "" || q.states.knows(key.Name) {
 			return false
 		}
-		definition, _ := q.definitions.Get(ctx, "", key.Name)
+		definition, _ := reader.Peek(q.definitions, "", key.Name)
 		return definition != nil && definition.GetDeletionTimestamp() == nil
 	})
 }
@@ -107,6 +106,6 @@ func (q *quotaReconciler) pause(quota string, of edition) time.Duration {
 
 func (q *quotaReconciler) count(quota string, current edition) tally {
 	var t tally
-	q.ledger.eachMember(quota, func(project string, p progress) { t.add(project, p, current) })
+	q.states.eachMember(quota, func(project string, p progress) { t.add(project, p, current) })
 	return t
 }

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/internal/decide"
 )
 
 var (
@@ -15,14 +15,14 @@ var (
 
 	updatedProject   = progress{reported: true, edition: thisEdition}
 	outdatedProject  = progress{reported: true, edition: edition{3}}
-	failedProject    = progress{reported: true, edition: thisEdition, reason: controller.ReasonApplyFailed}
+	failedProject    = progress{reported: true, edition: thisEdition, reason: decide.ReasonApplyFailed}
 	refusedProject   = progress{reported: true, reason: reasonNamespaceConflict}
 	suspendedProject = progress{reported: true, reason: reasonSuspended}
 )
 
 func TestAQuotasReasonSumsUpItsProjects(t *testing.T) {
 	failedEarlier := outdatedProject
-	failedEarlier.reason = controller.ReasonApplyFailed
+	failedEarlier.reason = decide.ReasonApplyFailed
 	for _, test := range []struct {
 		name     string
 		projects []progress
@@ -48,7 +48,7 @@ func TestAQuotasReasonSumsUpItsProjects(t *testing.T) {
 	}
 }
 
-// The ledger is a map, so a list that depended on its order would be rewritten on every pass.
+// The projects are kept in a map, so a list that depended on its order would be rewritten on every pass.
 func TestNotUpdatedListsFailuresFirstInWhateverOrderTheyAreCounted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		states := rapid.SliceOfN(rapid.SampledFrom([]progress{updatedProject, outdatedProject, failedProject, suspendedProject}), 20, 60).Draw(t, "states")

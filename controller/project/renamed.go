@@ -1,14 +1,13 @@
 package project
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/schema"
 )
 
@@ -26,12 +25,12 @@ func (p *pass) requireQuotaField(live *unstructured.Unstructured, field string) 
 	if resource.Shape.Has(path) {
 		return nil
 	}
-	return controller.Problemf(controller.ReasonKindUnavailable, "%s at %s has no %s; give the new path with --field %s%s=PATH, or delete %s to accept the loss",
-		resource.Kind, resource.APIVersion(), path, inQuota, field, controller.Describe(live))
+	return decide.Problemf(decide.ReasonKindUnavailable, "%s at %s has no %s; give the new path with --field %s%s=PATH, or delete %s to accept the loss",
+		resource.Kind, resource.APIVersion(), path, inQuota, field, decide.Describe(live))
 }
 
 // requireLimitsFound fails where the quota's limits seem to be in a field that is not read.
-func (p *pass) requireLimitsFound(ctx context.Context, quota parsedQuota) error {
+func (p *pass) requireLimitsFound(quota parsedQuota) error {
 	resource, err := p.quotas.Resource()
 	if err != nil || p.Quota.SameKind(QuotaKind) {
 		return err
@@ -39,11 +38,11 @@ func (p *pass) requireLimitsFound(ctx context.Context, quota parsedQuota) error 
 	table := p.Layout.at(resource.Version)
 	field, schemaHasIt := movedField(table, resource.Shape, quota)
 	// With the schema's word alone, a project in use is left to requireQuotaField.
-	if field == "" || !schemaHasIt && p.inUse(ctx) {
+	if field == "" || !schemaHasIt && p.inUse() {
 		return nil
 	}
-	return controller.Problemf(controller.ReasonKindUnavailable, "%s at %s has no %s, and its limits seem to be elsewhere; give their path with --field %s=PATH",
-		controller.Describe(quota.from), resource.APIVersion(), table[field].path, field)
+	return decide.Problemf(decide.ReasonKindUnavailable, "%s at %s has no %s, and its limits seem to be elsewhere; give their path with --field %s=PATH",
+		decide.Describe(quota.from), resource.APIVersion(), table[field].path, field)
 }
 
 // movedField names the field of a quota that seems to have moved, or is empty.

@@ -6,6 +6,7 @@ import (
 
 	apischema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/schema"
 )
 
@@ -41,7 +42,7 @@ func TestWhichFieldOfAForeignQuotaSeemsToHaveMoved(t *testing.T) {
 		if err != nil || readErr != nil {
 			t.Fatal(err, readErr)
 		}
-		if got, _ := movedField(layout.at("v1"), shape, (&parsedQuotas{layout: layout}).of(objects[0])); got != c.want {
+		if got, _ := movedField(layout.at("v1"), shape, (&parsedQuotas{layout: layout}).of(objects[0], decide.Revision{})); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}

@@ -1,7 +1,6 @@
 package project
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,8 +9,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"knockon.dev/knockon/controller"
-	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // How long an answer about a ClusterRole holds. Watching them would take a right that an earlier install lacks.
@@ -26,7 +24,6 @@ var stockRoles = []string{"admin", "edit", "view", "cluster-admin"}
 
 // roleChecker asks whether the configured ClusterRoles exist. The server accepts a binding to one that does not.
 type roleChecker struct {
-	watches *watch.Set
 	mu      sync.Mutex // guards answers, and is held over a request so that all projects share it
 	answers map[string]roleAnswer
 }
@@ -37,7 +34,7 @@ type roleAnswer struct {
 	until time.Time
 }
 
-func (c *roleChecker) check(ctx context.Context, role string) (roleAnswer, error) {
+func (c *roleChecker) check(reader *decide.Reader, role string) (roleAnswer, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last, asked := c.answers[role]
@@ -45,7 +42,7 @@ func (c *roleChecker) check(ctx context.Context, role string) (roleAnswer, error
 		return last, nil
 	}
 	var answer roleAnswer
-	switch missing, err := c.watches.Lacks(ctx, rbacv1.SchemeGroupVersion.WithResource("clusterroles"), role); {
+	switch missing, err := reader.Lacks(rbacv1.SchemeGroupVersion.WithResource("clusterroles"), role); {
 	case apierrors.IsForbidden(err):
 		answer.until = time.Now().Add(roleForbiddenFor)
 	case err != nil && !asked:
@@ -62,21 +59,21 @@ func (c *roleChecker) check(ctx context.Context, role string) (roleAnswer, error
 }
 
 // requireRoles fails if a level that has anybody in it is bound to a ClusterRole that does not exist.
-func (p *pass) requireRoles(ctx context.Context) error {
+func (p *pass) requireRoles() error {
 	for _, l := range p.spec.levels {
 		if len(l.users)+len(l.groups) == 0 {
 			continue
 		}
 		role := p.Roles[l.name]
-		answer, err := p.roleChecker.check(ctx, role)
+		answer, err := p.roleChecker.check(p.reader, role)
 		switch {
 		case err != nil:
 			return err
 		case answer.missing:
-			return &controller.Problem{Reason: reasonRoleNotFound, Retry: true, Message: fmt.Sprintf(
+			return &decide.Problem{Reason: reasonRoleNotFound, Retry: true, Message: fmt.Sprintf(
 				"ClusterRole %s does not exist, so the %ss can do nothing; create it, or correct --role %[2]s=%[1]s", role, l.name)}
 		case !slices.Contains(stockRoles, role):
-			p.repeatWithin(roleFoundFor)
+			p.AgainWithin(roleFoundFor)
 		}
 	}
 	return nil

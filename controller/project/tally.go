@@ -7,8 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // listedProjects is the most that a quota's status names.
@@ -71,15 +71,15 @@ func (t *tally) condition(invalid error) metav1.Condition {
 	progress := fmt.Sprintf("%d of %d projects updated", t.Updated, t.Projects)
 	switch {
 	case invalid != nil:
-		return controller.NotReady(invalid)
+		return decide.NotReady(invalid)
 	case t.pending > 0:
-		return controller.NotReady(controller.Problemf(reasonQuotaPending,
+		return decide.NotReady(decide.Problemf(reasonQuotaPending,
 			"%s; %d wait for kube-controller-manager to enforce their ResourceQuota, which by default it does for 20 a second", progress, t.pending))
 	case t.outdated > 0:
-		return controller.NotReady(controller.Problemf(reasonUpdating, "%s", progress))
+		return decide.NotReady(decide.Problemf(reasonUpdating, "%s", progress))
 	case t.failed > 0:
 		first := t.NotUpdated[0]
-		return controller.NotReady(controller.Problemf(reasonUpdateFailed, "%s; see status.notUpdated. %s: %s", progress, first.Name, first.Message))
+		return decide.NotReady(decide.Problemf(reasonUpdateFailed, "%s; see status.notUpdated. %s: %s", progress, first.Name, first.Message))
 	case t.Updated < t.Projects:
 		progress += "; the rest are suspended"
 	}

@@ -12,6 +12,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
@@ -108,13 +109,13 @@ func ownWishes(workload *unstructured.Unstructured, autoByDefault bool) (wishes 
 			wishes = append(wishes, wish{reference: ref, fields: dataFields(keys), mutes: optsOut})
 		}
 	default:
-		mistake = controller.Problemf(reasonBadAnnotation, "annotation %s must be \"auto\", not %q", wellknown.RestartAnnotation, mode)
+		mistake = decide.Problemf(reasonBadAnnotation, "annotation %s must be \"auto\", not %q", wellknown.RestartAnnotation, mode)
 	}
 	for _, item := range commaList(annotations[wellknown.RestartOnAnnotation]) {
 		kindText, name, _ := strings.Cut(item, "/")
 		kind, err := schema.ParseKind(kindText)
 		if err != nil || !kind.IsSecret() && !kind.IsConfigMap() || !isSourceName(name) {
-			mistake = controller.Problemf(reasonBadAnnotation, "annotation %s: %q must be configmap/NAME or secret/NAME, in the workload's own namespace", wellknown.RestartOnAnnotation, item)
+			mistake = decide.Problemf(reasonBadAnnotation, "annotation %s: %q must be configmap/NAME or secret/NAME, in the workload's own namespace", wellknown.RestartOnAnnotation, item)
 			continue
 		}
 		wishes = append(wishes, wish{reference: reference{secret: kind.IsSecret(), name: name}, fields: dataFields(nil), mutes: optsOut})

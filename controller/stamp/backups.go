@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // A writer that removes the record as soon as it is written gets it back only so often.
@@ -73,7 +73,7 @@ func (st *stamper) repair(ctx context.Context, obj *unstructured.Unstructured, r
 	if time.Since(saved.repairsSince) > repairPeriod {
 		saved.repairs, saved.repairsSince = 0, time.Now()
 	}
-	problem := &controller.Problem{Reason: "RecordRemoved", Retry: true, Message: fmt.Sprintf(
+	problem := &decide.Problem{Reason: "RecordRemoved", Retry: true, Message: fmt.Sprintf(
 		"Another writer keeps removing or overwriting %s; have it keep that annotation and label, or changes made while Knockon is down are lost", st.annotation)}
 	if saved.repairs == maxRepairs {
 		return nil, problem

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/schema"
 )
 
@@ -163,7 +163,7 @@ func (c comparison) run(ctx context.Context, before sighted, seenBefore bool) (s
 			var key types.NamespacedName
 			key.Namespace, key.Name = c.source.locate(name)
 			causes = append(causes, cause{
-				subject: resource.Kind + " " + controller.ObjectName(key), what: c.action.difference(c.source, was.Digest, is.Digest), objects: byName[name],
+				subject: resource.Kind + " " + decide.ObjectName(key), what: c.action.difference(c.source, was.Digest, is.Digest), objects: byName[name],
 			})
 			deletions = deletions || is.Digest == ""
 		}

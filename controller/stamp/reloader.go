@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // Stakater Reloader's annotations. Those for one type of source take "configmap." or "secret." in front.
@@ -56,7 +56,7 @@ func reloaderWishes(workload *unstructured.Unstructured, autoByDefault bool) (wi
 			if regexp.QuoteMeta(item) != item || !isSourceName(item) {
 				var err error
 				if w.pattern, err = regexp.Compile("^(?:" + item + ")$"); err != nil {
-					mistake = controller.Problemf(reasonBadAnnotation, "annotation %s: %q is no regular expression", typedReload, item)
+					mistake = decide.Problemf(reasonBadAnnotation, "annotation %s: %q is no regular expression", typedReload, item)
 					continue
 				}
 			}
@@ -104,7 +104,7 @@ func unsupportedAnnotations(workload *unstructured.Unstructured) error {
 	if len(notes) == 0 {
 		return nil
 	}
-	return controller.Problemf("UnsupportedAnnotation", "%s", strings.Join(notes, ". Also, "))
+	return decide.Problemf("UnsupportedAnnotation", "%s", strings.Join(notes, ". Also, "))
 }
 
 func isTrue(text string) bool {

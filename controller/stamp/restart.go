@@ -15,6 +15,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
@@ -84,18 +85,18 @@ func (r *restarter) restartIfDue(ctx context.Context, reader *mapping.Reader, wo
 		if err == nil && len(v.delivered) > 0 {
 			r.announce(ctx, workload, "RestartSkipped", v.delivered, "the pod template changed afterwards, so its rollout delivers that")
 		}
-		return 0, controller.Gravest(err, r.conclude(ctx, workload, v))
+		return 0, decide.MostSevere(err, r.conclude(ctx, workload, v))
 	}
 	if wait := r.delay(key, v.record, now); wait > 0 {
-		return wait, controller.Unsettled(v.unknown)
+		return wait, decide.IfRetryable(v.unknown)
 	}
 	if wait := r.limiter.wait(key, now); wait > 0 {
 		r.warn(ctx, workload, "RestartLimited", fmt.Sprintf("Restarted as often as --restart-limit=%s allows; the last change will still be delivered", &r.limiter.limit))
-		return wait, controller.Unsettled(v.unknown)
+		return wait, decide.IfRetryable(v.unknown)
 	}
 	if rollsByItself(workload) {
 		if inLine = !r.rollouts.countEarlier(ctx, reader) || !r.rollouts.acquire(here); inLine {
-			return 0, controller.Unsettled(v.unknown)
+			return 0, decide.IfRetryable(v.unknown)
 		}
 	}
 
@@ -137,23 +138,23 @@ func (r *restarter) announce(ctx context.Context, workload *unstructured.Unstruc
 		message += "; " + remark
 	}
 	r.engine.Writer.Event(workload, false, reason, message)
-	logr.FromContextOrDiscard(ctx).Info(reason, "object", controller.Describe(workload), "by", message)
+	logr.FromContextOrDiscard(ctx).Info(reason, "object", decide.Describe(workload), "by", message)
 }
 
 // isRefusal reports whether a write certainly had no effect, and is unlikely to have one at the next try.
 func isRefusal(err error) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return status.Status().Code < http.StatusInternalServerError && !apierrors.IsTooManyRequests(err) && !controller.Transient(err)
+		return status.Status().Code < http.StatusInternalServerError && !apierrors.IsTooManyRequests(err) && !decide.Transient(err)
 	}
-	return !controller.Transient(err) && controller.NotReady(err).Reason != controller.ReasonApplyFailed
+	return !decide.Transient(err) && decide.NotReady(err).Reason != decide.ReasonApplyFailed
 }
 
 // asRestartFailure names the changes that are held up, unless err has a reason of its own or will pass.
 func asRestartFailure(err error, causes []cause) error {
-	if controller.Transient(err) || controller.NotReady(err).Reason != controller.ReasonApplyFailed {
+	if decide.Transient(err) || decide.NotReady(err).Reason != decide.ReasonApplyFailed {
 		return err
 	}
-	return fmt.Errorf("%w: %w", &controller.Problem{Reason: "RestartFailed", Message: "Cannot restart for " + describe(causes), Retry: true}, err)
+	return fmt.Errorf("%w: %w", &decide.Problem{Reason: "RestartFailed", Message: "Cannot restart for " + describe(causes), Retry: true}, err)
 }
 
 // delay returns how much longer the sources must rest.

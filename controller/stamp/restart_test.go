@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
-	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // fixSeed makes a property test repeatable, unless -rapid.seed picks a run.
@@ -193,10 +193,10 @@ func TestWhatAFailedRestartReportsAndWhetherItFreesItsPlace(t *testing.T) {
 		"an object too large":    {apierrors.NewRequestEntityTooLargeError("3 MiB"), "RestartFailed", true},
 		"a timeout may have won": {apierrors.NewTimeoutError("slow", 0), "RestartFailed", false},
 		"so may a lost reply":    {io.ErrUnexpectedEOF, "RestartFailed", false},
-		"a reason of its own":    {controller.Problemf("Contested", "changed back"), "Contested", true},
+		"a reason of its own":    {decide.Problemf("Contested", "changed back"), "Contested", true},
 	} {
 		err := fmt.Errorf("updating: %w", tc.err)
-		if reason := controller.NotReady(asRestartFailure(err, nil)).Reason; reason != tc.reason || isRefusal(err) != tc.frees {
+		if reason := decide.NotReady(asRestartFailure(err, nil)).Reason; reason != tc.reason || isRefusal(err) != tc.frees {
 			t.Errorf("%s: got the reason %s, and frees its place: %t", name, reason, isRefusal(err))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
@@ -166,7 +167,7 @@ func (r *rule) gatherNamed(ctx context.Context, reader *mapping.Reader, workload
 		}
 	}
 	if !late || r.reaches(scope, workload) {
-		g.add(named.sources, controller.Gravest(named.errs...))
+		g.add(named.sources, decide.MostSevere(named.errs...))
 	}
 }
 

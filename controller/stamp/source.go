@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
 )
@@ -69,7 +69,7 @@ func (s source) nameOf(obj *unstructured.Unstructured) string {
 	if s.namespace != "" {
 		return obj.GetName()
 	}
-	return controller.ObjectName(watch.KeyOf(obj))
+	return decide.ObjectName(watch.KeyOf(obj))
 }
 
 // locate is the inverse of nameOf.

@@ -11,6 +11,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 )
@@ -80,9 +81,9 @@ type verdict struct {
 }
 
 func (st *stamper) judge(ctx context.Context, reader *mapping.Reader, obj *unstructured.Unstructured, g gathering) (verdict, error) {
-	unknown := controller.Gravest(g.errs...)
+	unknown := decide.MostSevere(g.errs...)
 	// The rest is known in a moment, and changes made together should make one stamp.
-	if controller.Transient(unknown) || controller.Unsettled(unknown) != nil && watch.StateOf(unknown) == "" {
+	if decide.Transient(unknown) || decide.IfRetryable(unknown) != nil && watch.StateOf(unknown) == "" {
 		return verdict{}, unknown
 	}
 	old := st.recordOf(obj)

@@ -13,6 +13,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
@@ -49,13 +50,13 @@ func (t *toucher) reconcile(ctx context.Context, reader *mapping.Reader, obj *un
 	}
 	if len(v.causes) == 0 {
 		_, err := t.stamp(ctx, obj, v.record, nil)
-		return 0, controller.Gravest(err, t.conclude(ctx, obj, v))
+		return 0, decide.MostSevere(err, t.conclude(ctx, obj, v))
 	}
 
 	key, now := watch.KeyOf(obj), time.Now()
 	if wait := t.limiter.wait(key, now); wait > 0 {
 		t.warn(ctx, obj, "TriggerLimited", fmt.Sprintf("Triggered as often as --trigger-limit=%s allows; the last change will still be delivered", &t.limiter.limit))
-		return wait, controller.Unsettled(v.unknown)
+		return wait, decide.IfRetryable(v.unknown)
 	}
 	at := now.UTC().Format(time.RFC3339Nano)
 	annotations := map[string]any{wellknown.TriggeredByAnnotation: describe(v.causes), wellknown.TriggeredAtAnnotation: at}
@@ -69,7 +70,7 @@ func (t *toucher) reconcile(ctx context.Context, reader *mapping.Reader, obj *un
 	}
 	t.limiter.count(key, now)
 	t.engine.Metrics.Triggers.Inc()
-	logr.FromContextOrDiscard(ctx).Info("Triggered", "object", controller.Describe(obj), "by", describe(v.causes))
+	logr.FromContextOrDiscard(ctx).Info("Triggered", "object", decide.Describe(obj), "by", describe(v.causes))
 	return 0, t.conclude(ctx, obj, v)
 }
 

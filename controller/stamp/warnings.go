@@ -7,8 +7,8 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/mapping"
 )
@@ -31,10 +31,10 @@ func (st *stamper) warnOfFailures(reconcile reconcileFunc) reconcileFunc {
 	return func(ctx context.Context, reader *mapping.Reader, obj *unstructured.Unstructured) (time.Duration, error) {
 		again, err := reconcile(ctx, reader, obj)
 		// An unavailable kind is reported once, by its watch.
-		if err == nil || controller.Transient(err) || watch.StateOf(err) != "" || ctx.Err() != nil {
+		if err == nil || decide.Transient(err) || watch.StateOf(err) != "" || ctx.Err() != nil {
 			return again, err
 		}
-		reason := controller.NotReady(err).Reason
+		reason := decide.NotReady(err).Reason
 		stored, _ := st.failures.Load(watch.KeyOf(obj))
 		if last, _ := stored.(failure); last.reason != reason || time.Since(last.at) > failureReminder {
 			st.failures.Store(watch.KeyOf(obj), failure{reason: reason, at: time.Now()})
@@ -47,7 +47,7 @@ func (st *stamper) warnOfFailures(reconcile reconcileFunc) reconcileFunc {
 // warn records a Warning, unless it was the last one for this dependent.
 func (st *stamper) warn(ctx context.Context, obj *unstructured.Unstructured, reason, message string) {
 	if last, _ := st.warned.Swap(watch.KeyOf(obj), message); last != message {
-		logr.FromContextOrDiscard(ctx).Info(message, "object", controller.Describe(obj), "reason", reason)
+		logr.FromContextOrDiscard(ctx).Info(message, "object", decide.Describe(obj), "reason", reason)
 		st.engine.Writer.Event(obj, true, reason, message)
 	}
 }
@@ -62,7 +62,7 @@ func (r *restarter) warnOfRemovedStamp(ctx context.Context, workload *unstructur
 	saved.restart = time.Time{}
 	const reason, message = "RestartAnnotationRemoved", "Another writer removed " + wellknown.RestartedAtAnnotation + " from the pod template, which rolls the pods " +
 		`or undoes a restart in progress. If the manifest's pod template has an "annotations:" key with no value, delete it or write "annotations: {}"`
-	logr.FromContextOrDiscard(ctx).Info(message, "object", controller.Describe(workload), "reason", reason)
+	logr.FromContextOrDiscard(ctx).Info(message, "object", decide.Describe(workload), "reason", reason)
 	r.engine.Writer.Event(workload, true, reason, message)
 }
 
@@ -75,7 +75,7 @@ func (st *stamper) conclude(ctx context.Context, obj *unstructured.Unstructured,
 	if problem == nil {
 		st.warned.Delete(watch.KeyOf(obj))
 	} else {
-		st.warn(ctx, obj, controller.NotReady(problem).Reason, problem.Error())
+		st.warn(ctx, obj, decide.NotReady(problem).Reason, problem.Error())
 	}
-	return controller.Unsettled(v.unknown)
+	return decide.IfRetryable(v.unknown)
 }

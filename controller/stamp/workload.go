@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/health"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
@@ -99,11 +99,11 @@ func whyNotRolling(workload *unstructured.Unstructured) string {
 func requireTemplate(workload *unstructured.Unstructured) error {
 	// An Argo Rollout with a workloadRef may have an empty template, and is invalid with any other.
 	if ref := mapOf(mapOf(workload.Object, "spec"), "workloadRef"); ref != nil {
-		return controller.Problemf(reasonNotRestartable,
+		return decide.Problemf(reasonNotRestartable,
 			"It takes its pod template from %v %v (spec.workloadRef), so it cannot be restarted; have that object follow the sources instead", ref["kind"], ref["name"])
 	}
 	if podTemplate(workload) == nil {
-		return controller.Problemf(reasonNotRestartable, "It has no spec.template, so it cannot be restarted")
+		return decide.Problemf(reasonNotRestartable, "It has no spec.template, so it cannot be restarted")
 	}
 	return nil
 }

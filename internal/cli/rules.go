@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"knockon.dev/knockon/controller/metrics"
-	"knockon.dev/knockon/controller/template"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/action/templates"
 	"knockon.dev/knockon/internal/rights"
 	"knockon.dev/knockon/manifests"
 	"knockon.dev/knockon/schema"
@@ -68,7 +68,7 @@ func (c *config) recordedKinds(ctx context.Context, cluster *watch.Clients) []sc
 	for _, ledger := range ledgers {
 		owners, _ := set.ListOnce(ctx, watch.Spec{Kind: ledger, Namespaces: c.engine.Namespaces, Content: watch.Metadata}).List(ctx, "", labels.Everything())
 		for _, owner := range owners {
-			recorded.Insert(template.RecordedKinds(c.flags.name, owner)...)
+			recorded.Insert(templates.RecordedKinds(c.flags.name, owner)...)
 		}
 	}
 	kinds := slices.SortedFunc(maps.Keys(recorded), func(a, b schema.KindRef) int { return strings.Compare(a.String(), b.String()) })
@@ -77,7 +77,7 @@ func (c *config) recordedKinds(ctx context.Context, cluster *watch.Clients) []sc
 		kinds = slices.DeleteFunc(kinds, func(kind schema.KindRef) bool { return kind.Version != "" || !served(kind.GroupKind()) })
 	}
 	return slices.DeleteFunc(kinds, func(kind schema.KindRef) bool {
-		spec := watch.Spec{Kind: kind, Namespaces: c.engine.Namespaces, Labels: template.ChildSelector(c.flags.name), Content: watch.Metadata}
+		spec := watch.Spec{Kind: kind, Namespaces: c.engine.Namespaces, Labels: templates.ChildSelector(c.flags.name), Content: watch.Metadata}
 		return len(set.ListOnce(ctx, spec).Keys()) == 0
 	})
 }

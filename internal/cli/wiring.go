@@ -14,9 +14,9 @@ import (
 	"knockon.dev/knockon/controller/metrics"
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/stamp"
-	"knockon.dev/knockon/controller/template"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/action/templates"
 )
 
 // newEngine wires up the reconcilers that the config asks for. Every command
@@ -27,7 +27,7 @@ func (c *config) newEngine(clients *watch.Clients, writer *write.Client, m *metr
 	if c.projects {
 		project.Add(engine, c.project)
 	}
-	template.Add(engine, c.templates)
+	templates.Add(engine, c.templates)
 	stamp.Add(engine, c.stamp)
 	return engine
 }

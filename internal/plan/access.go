@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/project"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // A Grant is one role that somebody holds in a namespace, by whatever binding.
@@ -63,7 +63,7 @@ func (c comparison) holders(w world, bound Subject) []Subject {
 	if bound.Kind != "Group" {
 		return []Subject{bound}
 	}
-	id := controller.ID{GroupKind: project.GroupKind.GroupKind(), Key: types.NamespacedName{Name: bound.Name}}
+	id := decide.ID{GroupKind: project.GroupKind.GroupKind(), Key: types.NamespacedName{Name: bound.Name}}
 	var holders []Subject
 	if group := w.get(id); group != nil {
 		users, _, _ := unstructured.NestedStringSlice(group.Object, "users")

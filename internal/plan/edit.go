@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/tools/pager"
 	openapi "k8s.io/kube-openapi/pkg/validation/spec"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/schema"
 )
 
@@ -47,20 +47,20 @@ func (p *Planner) readEdits(ctx context.Context, objects []*unstructured.Unstruc
 		w := p.watchFor(obj)
 		if w == nil {
 			if p.misspellsKind(obj) {
-				return nil, nil, fmt.Errorf("%s: %s has no kind %s", controller.Describe(obj), obj.GetAPIVersion(), obj.GetKind())
+				return nil, nil, fmt.Errorf("%s: %s has no kind %s", decide.Describe(obj), obj.GetAPIVersion(), obj.GetKind())
 			}
-			ignored = append(ignored, controller.Describe(obj))
+			ignored = append(ignored, decide.Describe(obj))
 			continue
 		}
 		gvk := obj.GroupVersionKind()
 		if kinds[gvk.String()] == nil {
 			if kinds[gvk.String()], err = p.serve(ctx, w, gvk.Version); err != nil {
-				return nil, nil, fmt.Errorf("%s: %w", controller.Describe(obj), err)
+				return nil, nil, fmt.Errorf("%s: %w", decide.Describe(obj), err)
 			}
 		}
 		e, err := kinds[gvk.String()].edit(obj)
 		if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", controller.Describe(obj), err)
+			return nil, nil, fmt.Errorf("%s: %w", decide.Describe(obj), err)
 		}
 		e.altersLimits = w == p.quotas && e.alters(p.Project.Layout.LimitsPaths())
 		// As with kubectl apply, the later of two wins.
@@ -184,11 +184,11 @@ func (e edit) alters(fields []schema.Path) bool {
 
 func (e edit) input(planned forecasts) Input {
 	input := Input{ObjectChange: e.ObjectChange}
-	if problem := planned[controller.IDOf(e.after)].Problem; problem != nil && problem.Reason == "InvalidSpec" &&
-		strings.HasPrefix(problem.Message, controller.Describe(e.after)+":") {
+	if problem := planned[decide.IDOf(e.after)].Problem; problem != nil && problem.Reason == "InvalidSpec" &&
+		strings.HasPrefix(problem.Message, decide.Describe(e.after)+":") {
 		input.Invalid = problem.Message
 	} else if len(e.faults) > 0 {
-		input.Invalid = fmt.Sprintf("%s: the API server would reject it: %s", controller.Describe(e.after), strings.Join(e.faults, "; "))
+		input.Invalid = fmt.Sprintf("%s: the API server would reject it: %s", decide.Describe(e.after), strings.Join(e.faults, "; "))
 	}
 	return input
 }

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/project"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // A Limit is one number of a ResourceQuota or LimitRange.
@@ -60,7 +60,7 @@ func (c comparison) limits() []LimitChange {
 func (c comparison) amounts(w world) amounts {
 	found := amounts{}
 	for _, obj := range slices.Concat(w.list(resourceQuotaKind, c.project), w.list(limitRangeKind, c.project)) {
-		if _, touched := c.planned.written[controller.IDOf(obj)]; !touched && project.NameOf(obj) != c.project {
+		if _, touched := c.planned.written[decide.IDOf(obj)]; !touched && project.NameOf(obj) != c.project {
 			continue
 		}
 		spec := asMap(obj.Object["spec"])
@@ -131,7 +131,7 @@ func (p *Planner) measure(ctx context.Context, c *cluster, projects []Project) e
 	for i := range projects {
 		name := projects[i].Name
 		// Nothing runs yet in a namespace that is still to be made.
-		if c.after(nil).get(controller.ID{GroupKind: namespaceKind.GroupKind(), Key: types.NamespacedName{Name: name}}) != nil {
+		if c.after(nil).get(decide.ID{GroupKind: namespaceKind.GroupKind(), Key: types.NamespacedName{Name: name}}) != nil {
 			projects[i].measure(used[name])
 		}
 	}

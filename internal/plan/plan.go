@@ -17,6 +17,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 )
@@ -146,13 +147,13 @@ func (p *Planner) watchOf(kind schema.KindRef) *watch.Watch {
 	return nil
 }
 
-type forecasts map[controller.ID]controller.Forecast
+type forecasts map[decide.ID]controller.Forecast
 
 func (p *Planner) survey(ctx context.Context) (forecasts, error) {
 	all, err := p.Preview.Survey(ctx, p.Engine)
 	byID := forecasts{}
 	for _, f := range all {
-		byID[controller.IDOf(f.Object)] = f
+		byID[decide.IDOf(f.Object)] = f
 	}
 	return byID, err
 }
@@ -170,12 +171,12 @@ func (p *Planner) compare(ctx context.Context, edits []edit, anyway, planned for
 
 	projects := []Project{}
 	for _, key := range p.definitions.Keys() {
-		id := controller.ID{GroupKind: definitions.GVK().GroupKind(), Key: key}
+		id := decide.ID{GroupKind: definitions.GVK().GroupKind(), Key: key}
 		f := planned[id]
 		if !p.reaches(edits, f) {
 			continue
 		}
-		if _, known := errors.AsType[*controller.Problem](f.Err); f.Err != nil && !known && watch.StateOf(f.Err) == "" {
+		if _, known := errors.AsType[*decide.Problem](f.Err); f.Err != nil && !known && watch.StateOf(f.Err) == "" {
 			return nil, fmt.Errorf("project %s: %w", key.Name, f.Err)
 		}
 		changed := cluster.compare(key.Name, anyway[id], f)

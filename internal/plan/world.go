@@ -16,6 +16,7 @@ import (
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
@@ -28,7 +29,7 @@ var (
 )
 
 // objects holds nil for one that is deleted.
-type objects map[controller.ID]*unstructured.Unstructured
+type objects map[decide.ID]*unstructured.Unstructured
 
 // A cluster is the objects that set limits and give access, as they are now.
 type cluster struct {
@@ -61,7 +62,7 @@ func (c *cluster) add(obj *unstructured.Unstructured) {
 	if c.byNamespace[namespace] == nil {
 		c.byNamespace[namespace] = objects{}
 	}
-	c.byNamespace[namespace][controller.IDOf(obj)] = obj
+	c.byNamespace[namespace][decide.IDOf(obj)] = obj
 	for _, s := range subjectsOf(obj) {
 		if s.Kind == "Group" {
 			c.boundIn[s.Name] = sets.New(namespace).Union(c.boundIn[s.Name])
@@ -78,12 +79,12 @@ type world struct {
 func (c *cluster) after(writes []write.Change) world {
 	w := world{cluster: c, written: objects{}}
 	for _, change := range writes {
-		w.written[controller.IDOf(cmp.Or(change.After, change.Before))] = change.After
+		w.written[decide.IDOf(cmp.Or(change.After, change.Before))] = change.After
 	}
 	return w
 }
 
-func (w world) get(id controller.ID) *unstructured.Unstructured {
+func (w world) get(id decide.ID) *unstructured.Unstructured {
 	if obj, written := w.written[id]; written {
 		return obj
 	}
@@ -95,7 +96,7 @@ func (w world) list(kind schema.KindRef, namespace string) []*unstructured.Unstr
 	all := objects{}
 	maps.Copy(all, w.byNamespace[namespace])
 	maps.Copy(all, w.written)
-	maps.DeleteFunc(all, func(id controller.ID, obj *unstructured.Unstructured) bool {
+	maps.DeleteFunc(all, func(id decide.ID, obj *unstructured.Unstructured) bool {
 		return obj == nil || id.GroupKind != kind.GroupKind() || id.Key.Namespace != namespace
 	})
 	return slices.SortedFunc(maps.Values(all), func(a, b *unstructured.Unstructured) int { return cmp.Compare(a.GetName(), b.GetName()) })
@@ -118,9 +119,9 @@ func (c *cluster) compare(name string, anyway, planned controller.Forecast) Proj
 // objects returns what would happen to each object, in the order of writing.
 func (c comparison) objects(planned controller.Forecast) []ObjectChange {
 	var changes []ObjectChange
-	seen := sets.New(controller.IDOf(planned.Object))
+	seen := sets.New(decide.IDOf(planned.Object))
 	for _, first := range planned.Writes {
-		id := controller.IDOf(cmp.Or(first.After, first.Before))
+		id := decide.IDOf(cmp.Or(first.After, first.Before))
 		after := c.planned.written[id]
 		if anyway, written := c.anyway.written[id]; seen.Has(id) || written && reflect.DeepEqual(anyway, after) {
 			continue

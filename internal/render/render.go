@@ -15,7 +15,8 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/metrics"
 	"knockon.dev/knockon/controller/project"
-	"knockon.dev/knockon/controller/template"
+	"knockon.dev/knockon/internal/action/templates"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
@@ -35,7 +36,7 @@ type Options struct {
 // A group is the templates for one kind of owner.
 type group struct {
 	entries []*watches.Entry
-	set     *template.Set
+	set     *templates.Set
 }
 
 // Run prints the children of objects, which also serve as each other's
@@ -44,7 +45,7 @@ func Run(ctx context.Context, objects []*unstructured.Unstructured, options Opti
 	engine := controller.New(options.Engine, nil, nil, metrics.New())
 	var groups []group
 	for _, entries := range controller.ByKind(options.Entries) {
-		groups = append(groups, group{entries, template.NewSet(engine, entries, engine.SubjectSpec(entries...).Namespaces)})
+		groups = append(groups, group{entries, templates.NewSet(engine, entries, engine.SubjectSpec(entries...).Namespaces)})
 	}
 	cluster := newStandIn(objects, options)
 	if err := cluster.fill(engine.Watches.All()); err != nil {
@@ -57,13 +58,13 @@ func Run(ctx context.Context, objects []*unstructured.Unstructured, options Opti
 	for _, g := range groups {
 		for _, owner := range cluster.objectsOf(g.entries[0].Kind) {
 			if !slices.ContainsFunc(g.entries, func(e *watches.Entry) bool { return engine.Covers(e, owner) }) {
-				_, _ = fmt.Fprintf(notes, "Note: no entry selects %s\n", controller.Describe(owner))
+				_, _ = fmt.Fprintf(notes, "Note: no entry selects %s\n", decide.Describe(owner))
 				continue
 			}
 			owners++
 			children, err := g.render(ctx, engine, owner)
 			if err != nil {
-				errs = append(errs, fmt.Errorf("%s: %w%s", controller.Describe(owner), err, advice(err)))
+				errs = append(errs, fmt.Errorf("%s: %w%s", decide.Describe(owner), err, advice(err)))
 			}
 			documents = append(documents, children...)
 		}
@@ -79,11 +80,11 @@ func Run(ctx context.Context, objects []*unstructured.Unstructured, options Opti
 
 // render returns a YAML document for each child of owner.
 func (g group) render(ctx context.Context, engine *controller.Engine, owner *unstructured.Unstructured) ([]string, error) {
-	parent := template.Owner{Object: owner, Home: engine.HomeOf(g.entries[0], owner)}
+	parent := templates.Owner{Object: owner, Home: engine.HomeOf(g.entries[0], owner)}
 	if g.entries[0].Kind.SameKind(engine.Definition) {
 		parent.Reserved = project.ReservedIn(owner.GetName())
 	}
-	rendering, err := g.set.Render(ctx, mapping.NewIndex[string]().Track(owner.GetName()), parent)
+	rendering, err := g.set.Render(decide.NewReader(ctx, mapping.NewIndex[string]().Track(owner.GetName()), engine.Watches), parent)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +92,7 @@ func (g group) render(ctx context.Context, engine *controller.Engine, owner *uns
 	for _, child := range rendering.Children() {
 		encoded, err := yaml.Marshal(child.Object)
 		if err != nil {
-			return nil, fmt.Errorf("encoding %s: %w", controller.Describe(child), err)
+			return nil, fmt.Errorf("encoding %s: %w", decide.Describe(child), err)
 		}
 		documents = append(documents, string(encoded))
 	}
@@ -100,7 +101,7 @@ func (g group) render(ctx context.Context, engine *controller.Engine, owner *uns
 
 // advice turns the operator's cure into one that works with no cluster.
 func advice(err error) string {
-	if controller.NotReady(err).Reason == controller.ReasonDependencyNotReady {
+	if decide.NotReady(err).Reason == decide.ReasonDependencyNotReady {
 		return "\n  render reads no cluster: add the dependency with -f"
 	}
 	return ""

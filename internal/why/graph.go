@@ -16,6 +16,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
@@ -24,19 +25,19 @@ import (
 // A graph is every link that the reconcilers know of.
 type graph struct {
 	*Inquiry
-	vertices map[controller.ID]*vertex
+	vertices map[decide.ID]*vertex
 }
 
 // A vertex is an object, or the place where one is looked for.
 type vertex struct {
-	id controller.ID
+	id decide.ID
 	// object is nil if it is absent, or if unread says why it is unknown.
 	object *unstructured.Unstructured
 	unread string
 	// set marks a selection that matches nothing.
 	set bool
 	// problem is what a pass over it would report; overdue is a write to it that has not been made.
-	problem *controller.Problem
+	problem *decide.Problem
 	overdue string
 
 	dependsOn, dependents map[*vertex]*link
@@ -48,9 +49,9 @@ type link struct {
 	fields sets.Set[string]
 }
 
-func newGraph(q *Inquiry) *graph { return &graph{Inquiry: q, vertices: map[controller.ID]*vertex{}} }
+func newGraph(q *Inquiry) *graph { return &graph{Inquiry: q, vertices: map[decide.ID]*vertex{}} }
 
-func (g *graph) vertex(id controller.ID) *vertex {
+func (g *graph) vertex(id decide.ID) *vertex {
 	if g.vertices[id] == nil {
 		g.vertices[id] = &vertex{id: id, dependsOn: map[*vertex]*link{}, dependents: map[*vertex]*link{}}
 	}
@@ -58,7 +59,7 @@ func (g *graph) vertex(id controller.ID) *vertex {
 }
 
 func (g *graph) vertexOf(obj *unstructured.Unstructured) *vertex {
-	v := g.vertex(controller.IDOf(obj))
+	v := g.vertex(decide.IDOf(obj))
 	v.object = cmp.Or(v.object, obj)
 	return v
 }
@@ -78,7 +79,7 @@ func (g *graph) add(ctx context.Context, f controller.Forecast) {
 		subject.problem = f.Problem
 	}
 	for _, change := range f.Writes {
-		v := g.vertex(controller.IDOf(cmp.Or(change.Before, change.After)))
+		v := g.vertex(decide.IDOf(cmp.Or(change.Before, change.After)))
 		if v.overdue == "" {
 			v.object, v.overdue = cmp.Or(v.object, change.Before), verbOf(change)
 		}
@@ -107,7 +108,7 @@ func (g *graph) addRead(ctx context.Context, f controller.Forecast, subject *ver
 	found, kind, unread := g.resolve(ctx, d)
 	for _, obj := range found {
 		switch {
-		case controller.IDOf(obj) == subject.id:
+		case decide.IDOf(obj) == subject.id:
 		case forChildren && isChild(f, obj):
 			g.vertexOf(obj).follow(subject).child = true
 		case !forChildren:
@@ -125,7 +126,7 @@ func (g *graph) addRead(ctx context.Context, f controller.Forecast, subject *ver
 			key.Name = "{" + d.Selector.String() + "}"
 		}
 	}
-	v := g.vertex(controller.ID{GroupKind: kind, Key: key})
+	v := g.vertex(decide.ID{GroupKind: kind, Key: key})
 	v.unread, v.set = unread, d.Name == ""
 	subject.follow(v).fields.Insert(fieldNames(d.Fields)...)
 }

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"knockon.dev/knockon/controller/health"
-	"knockon.dev/knockon/controller/template"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/action/templates"
 	"knockon.dev/knockon/internal/wellknown"
 )
 
@@ -54,7 +54,7 @@ func (v *vertex) status() Status {
 	switch awaited := health.Awaited(v.object); {
 	case ready.Status == metav1.ConditionFalse && current:
 		return Status{cmp.Or(ready.Reason, stateNotReady), ready.Message, true}
-	case v.problem != nil && v.problem.Reason != template.ReasonProgressing:
+	case v.problem != nil && v.problem.Reason != templates.ReasonProgressing:
 		return Status{v.problem.Reason, v.problem.Message, true}
 	case v.overdue != "":
 		return Status{stateOverdue, "Knockon has yet to " + v.overdue + " it", true}

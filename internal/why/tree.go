@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"knockon.dev/knockon/controller"
+	"knockon.dev/knockon/internal/decide"
 )
 
 // A Node is one object of the tree. The root has both lists; each other node
@@ -47,7 +47,7 @@ var (
 	directions = []direction{upstream, downstream}
 )
 
-func (g *graph) tree(id controller.ID) *Node {
+func (g *graph) tree(id decide.ID) *Node {
 	v := g.vertex(id)
 	root := v.node()
 	for _, d := range directions {

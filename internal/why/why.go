@@ -14,6 +14,7 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
@@ -60,15 +61,15 @@ func (q *Inquiry) Explain(ctx context.Context, target Target) (*Node, []string, 
 }
 
 // addTarget reads the target by itself, as no reconciler need watch its kind.
-func (g *graph) addTarget(ctx context.Context, target Target) (controller.ID, error) {
+func (g *graph) addTarget(ctx context.Context, target Target) (decide.ID, error) {
 	w := g.Engine.Watches.ListOnce(ctx, watch.Spec{
 		Kind: target.Kind, Namespaces: []string{target.Namespace}, Names: []string{target.Name}, Content: controller.ContentFor(target.Kind, nil, nil),
 	})
 	resource, err := w.Resource()
 	if err != nil {
-		return controller.ID{}, fmt.Errorf("kind %s: %s", target.Kind, whyUnread(w))
+		return decide.ID{}, fmt.Errorf("kind %s: %s", target.Kind, whyUnread(w))
 	}
-	id := controller.ID{GroupKind: resource.GVK().GroupKind(), Key: types.NamespacedName{Name: target.Name}}
+	id := decide.ID{GroupKind: resource.GVK().GroupKind(), Key: types.NamespacedName{Name: target.Name}}
 	if resource.Namespaced {
 		id.Key.Namespace = target.Namespace
 	}

@@ -1,7 +1,6 @@
-package template
+package templates
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -9,11 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
 
-// An owner's ledger is an annotation that lists the kinds of which it may have children.
+// An annotation on the owner records the kinds of which it may have children.
 // A kind that has left the templates has no informer, so nothing else would lead to its
 // children. Where a kind is watched only in the namespaces that templates name, an item
 // is KIND@NAMESPACE, as those can change too.
@@ -31,7 +31,7 @@ func RecordedKinds(install string, obj *unstructured.Unstructured) []schema.Kind
 	return kinds
 }
 
-func (r *Rendering) ledgerKey() string {
+func (r *Rendering) recordKey() string {
 	if r.owner.besideProject {
 		return wellknown.OwnChildKindsAnnotation(r.set.engine.Name)
 	}
@@ -39,7 +39,7 @@ func (r *Rendering) ledgerKey() string {
 }
 
 func (r *Rendering) recordedText() string {
-	text, _, _ := unstructured.NestedString(r.owner.Ledger.Object, "metadata", "annotations", r.ledgerKey())
+	text, _, _ := unstructured.NestedString(r.owner.Record.Object, "metadata", "annotations", r.recordKey())
 	return text
 }
 
@@ -50,12 +50,12 @@ func (r *Rendering) recordedKinds() sets.Set[string] {
 func (r *Rendering) renderedKinds() sets.Set[string] {
 	kinds := sets.New[string]()
 	for _, c := range r.children {
-		kinds.Insert(r.ledgerItem(c.watch, c.desired.GroupVersionKind().GroupKind().String(), c.desired.GetNamespace()))
+		kinds.Insert(r.recordItem(c.watch, c.desired.GroupVersionKind().GroupKind().String(), c.desired.GetNamespace()))
 	}
 	return kinds
 }
 
-func (r *Rendering) ledgerItem(w *watch.Watch, kind, namespace string) string {
+func (r *Rendering) recordItem(w *watch.Watch, kind, namespace string) string {
 	if r.seesAll(w) {
 		return kind
 	}
@@ -72,19 +72,6 @@ func (r *Rendering) seesAll(w *watch.Watch) bool {
 	return slices.Equal(watched, r.set.engine.Namespaces)
 }
 
-func (r *Rendering) recordKinds(ctx context.Context, kinds sets.Set[string]) error {
-	text := strings.Join(sets.List(kinds), ",")
-	if text == r.recordedText() {
-		return nil
-	}
-	var value any
-	if text != "" {
-		value = text
-	}
-	patch := map[string]any{"metadata": map[string]any{"annotations": map[string]any{r.ledgerKey(): value}}}
-	ledger, err := r.set.engine.Writer.Patch(ctx, r.owner.LedgerWatch, r.owner.Ledger, patch)
-	if err == nil {
-		r.owner.Ledger = ledger
-	}
-	return r.tolerateContest(err)
+func (r *Rendering) recordKinds(kinds sets.Set[string]) decide.Patch {
+	return decide.Patch{Watch: r.owner.RecordWatch, Live: r.owner.Record, Patch: decide.SetAnnotation(r.recordKey(), strings.Join(sets.List(kinds), ","))}
 }

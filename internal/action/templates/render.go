@@ -1,7 +1,6 @@
-package template
+package templates
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"time"
@@ -11,7 +10,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
-	"knockon.dev/knockon/mapping"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
 )
@@ -22,34 +21,38 @@ type Rendering struct {
 	Status map[string]any
 	// Period is the shortest reconcilePeriod, or 0.
 	Period time.Duration
-	// Setback is a problem that Apply met and that holds nothing else back, such as a contest over a child that exists.
-	Setback error
 
 	set      *Set
 	owner    Owner
-	reader   *mapping.Reader
+	reader   *decide.Reader
 	children []*child
-	byID     map[controller.ID]*child
+	byID     map[decide.ID]*child
 	inputs   []*watch.Watch
+
+	// recording notes the children's kinds before any is written. It is nil if they are noted already.
+	recording *decide.Step
+	// revoking has the steps that Revoke decided on, by binding.
+	revoking map[decide.ID][]*decide.Step
 }
 
 type child struct {
 	watch     *watch.Watch
 	desired   *unstructured.Unstructured
 	sensitive bool
-	// applied is the object in the cluster, once Apply has got that far.
-	applied *unstructured.Unstructured
+	// step writes it. It is nil unless Apply has picked the child.
+	step *decide.Step
 }
 
 // Render reads owner's dependencies and evaluates every entry that selects it.
-func (s *Set) Render(ctx context.Context, reader *mapping.Reader, owner Owner) (*Rendering, error) {
-	r := &Rendering{set: s, owner: owner, reader: reader, byID: map[controller.ID]*child{}}
+// With an error it returns a Rendering that has no children, and is good only for Revoke.
+func (s *Set) Render(reader *decide.Reader, owner Owner) (*Rendering, error) {
+	r := &Rendering{set: s, owner: owner, reader: reader, byID: map[decide.ID]*child{}}
 	for _, e := range s.entries {
 		if !s.engine.Covers(e.Entry, owner.Object) {
 			continue
 		}
-		if err := r.add(ctx, e); err != nil {
-			return nil, err
+		if err := r.add(e); err != nil {
+			return &Rendering{set: s, owner: owner, reader: reader}, err
 		}
 	}
 	return r, nil
@@ -64,21 +67,10 @@ func (r *Rendering) Children() []*unstructured.Unstructured {
 	return objects
 }
 
-// Applied returns the children that Apply has written or found up to date, as the cluster has them.
-func (r *Rendering) Applied() []*unstructured.Unstructured {
-	var objects []*unstructured.Unstructured
-	for _, c := range r.children {
-		if c.applied != nil {
-			objects = append(objects, c.applied)
-		}
-	}
-	return objects
-}
-
-func (r *Rendering) add(ctx context.Context, e entry) error {
+func (r *Rendering) add(e entry) error {
 	scope := e.Scope(r.owner.Object, r.owner.Home)
 	for _, input := range e.inputs {
-		selection, found, err := input.Read(ctx, r.reader, scope)
+		selection, found, err := input.Find(r.reader, scope, decide.Input)
 		if err != nil {
 			return err
 		}
@@ -90,17 +82,17 @@ func (r *Rendering) add(ctx context.Context, e entry) error {
 
 	objects, err := e.Render(scope)
 	if err != nil {
-		return controller.Problemf(controller.ReasonRenderFailed, "%v", err)
+		return decide.Problemf(decide.ReasonRenderFailed, "%v", err)
 	}
 	status, err := e.RenderStatus(scope)
 	if err != nil {
-		return controller.Problemf(controller.ReasonRenderFailed, "%v", err)
+		return decide.Problemf(decide.ReasonRenderFailed, "%v", err)
 	}
 	if len(r.children)+len(objects) > watches.MaxChildren {
-		return controller.Problemf(controller.ReasonRenderFailed, "%s: more than %d children for one owner; render fewer", e.Origin, watches.MaxChildren)
+		return decide.Problemf(decide.ReasonRenderFailed, "%s: more than %d children for one owner; render fewer", e.Origin, watches.MaxChildren)
 	}
 	for _, obj := range objects {
-		if err := r.admit(ctx, e, obj); err != nil {
+		if err := r.admit(e, obj); err != nil {
 			return err
 		}
 	}
@@ -109,31 +101,27 @@ func (r *Rendering) add(ctx context.Context, e entry) error {
 		r.Status = status
 	}
 	maps.Copy(r.Status, status)
-	r.repeatWithin(e.ReconcilePeriod)
-	return nil
-}
-
-func (r *Rendering) repeatWithin(period time.Duration) {
-	if period > 0 && (r.Period == 0 || period < r.Period) {
+	if period := e.ReconcilePeriod; period > 0 && (r.Period == 0 || period < r.Period) {
 		r.Period = period
 	}
+	return nil
 }
 
 // requireNamed fails if an object that a dependency names is missing. A selector may match nothing.
 func requireNamed(input controller.Input, selection watches.Selection, found []*unstructured.Unstructured) error {
 	for _, name := range selection.Names {
 		if !input.Optional && !slices.ContainsFunc(found, func(obj *unstructured.Unstructured) bool { return obj.GetName() == name }) {
-			return controller.Problemf(controller.ReasonDependencyNotReady, "%s %s does not exist; create it, or mark the dependency optional (%s)",
-				input.Kind, controller.ObjectName(types.NamespacedName{Namespace: selection.Namespace, Name: name}), input.Origin)
+			return decide.Problemf(decide.ReasonDependencyNotReady, "%s %s does not exist; create it, or mark the dependency optional (%s)",
+				input.Kind, decide.ObjectName(types.NamespacedName{Namespace: selection.Namespace, Name: name}), input.Origin)
 		}
 	}
 	return nil
 }
 
 // admit is the one check that every rendered object passes.
-func (r *Rendering) admit(ctx context.Context, e entry, obj *unstructured.Unstructured) error {
+func (r *Rendering) admit(e entry, obj *unstructured.Unstructured) error {
 	refuse := func(cause string) error {
-		return controller.Problemf(controller.ReasonRenderFailed, "%s: %s %s", e.Origin, controller.Describe(obj), cause)
+		return decide.Problemf(decide.ReasonRenderFailed, "%s: %s %s", e.Origin, decide.Describe(obj), cause)
 	}
 	kind, err := schema.KindOf(obj.GetAPIVersion(), obj.GetKind())
 	i := slices.IndexFunc(r.set.children, func(w *watch.Watch) bool { return w.Spec().Kind == kind })
@@ -141,7 +129,7 @@ func (r *Rendering) admit(ctx context.Context, e entry, obj *unstructured.Unstru
 		return refuse("is of a kind that no template states")
 	}
 	w := r.set.children[i]
-	resource, err := controller.ResourceOf(ctx, r.reader, w)
+	resource, err := r.reader.Resource(w, decide.Input)
 	if err != nil {
 		return err
 	}
@@ -165,13 +153,13 @@ func (r *Rendering) admit(ctx context.Context, e entry, obj *unstructured.Unstru
 		return refuse("is in a namespace that is not among --namespaces")
 	case obj.GetUID() != "" || obj.GetResourceVersion() != "" || obj.GetManagedFields() != nil:
 		return refuse("sets a uid, resourceVersion or managedFields, which are the server's")
-	case r.byID[controller.IDOf(obj)] != nil:
+	case r.byID[decide.IDOf(obj)] != nil:
 		return refuse("is rendered twice")
-	case r.owner.Reserved != nil && r.owner.Reserved(obj) || controller.IDOf(obj) == controller.IDOf(r.owner.Object):
+	case r.owner.Reserved != nil && r.owner.Reserved(obj) || decide.IDOf(obj) == decide.IDOf(r.owner.Object):
 		return refuse("has a name that is taken by its owner or by one of the owner's own objects")
 	}
 
 	c := &child{watch: w, desired: obj, sensitive: e.ReadsSecret || kind.IsSecret()}
-	r.children, r.byID[controller.IDOf(obj)] = append(r.children, c), c
+	r.children, r.byID[decide.IDOf(obj)] = append(r.children, c), c
 	return nil
 }

@@ -1,8 +1,7 @@
-package template
+package templates
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
@@ -36,7 +36,7 @@ func (p place) String() string {
 }
 
 // places returns where to look for children of the kinds that pick accepts, the watched places first.
-func (r *Rendering) places(ctx context.Context, pick func(apischema.GroupKind) bool) ([]place, error) {
+func (r *Rendering) places(pick func(apischema.GroupKind) bool) ([]place, error) {
 	var watched, unwatched []place
 	for item := range r.recordedKinds().Union(r.watchedKinds()) {
 		name, namespace, _ := strings.Cut(item, "@")
@@ -51,9 +51,9 @@ func (r *Rendering) places(ctx context.Context, pick func(apischema.GroupKind) b
 		}
 	}
 	if len(unwatched) > fewLookups {
-		served, err := r.set.engine.Watches.ServedKinds(ctx)
+		served, err := r.reader.ServedKinds()
 		if err != nil {
-			return nil, fmt.Errorf("looking for the kinds in the annotation %s: %w", r.ledgerKey(), err)
+			return nil, fmt.Errorf("looking for the kinds in the annotation %s: %w", r.recordKey(), err)
 		}
 		unwatched = slices.DeleteFunc(unwatched, func(at place) bool { return !served(at.kind.GroupKind()) })
 	}
@@ -100,14 +100,17 @@ func (r *Rendering) watchedKinds() sets.Set[string] {
 			kinds.Insert(resource.String())
 		}
 		for _, namespace := range w.Spec().Namespaces {
-			kinds.Insert(r.ledgerItem(w, resource.String(), namespace))
+			kinds.Insert(r.recordItem(w, resource.String(), namespace))
 		}
 	}
 	return kinds
 }
 
+// marks tell whose child an object is. No edit of them calls for a deletion.
+var marks = []schema.Path{schema.NewPath("metadata")}
+
 // childrenIn returns the objects in a place that bear the owner's labels, and the watch to write them through.
-func (r *Rendering) childrenIn(ctx context.Context, at place, fields ...schema.Path) (*watch.Watch, []*unstructured.Unstructured, error) {
+func (r *Rendering) childrenIn(at place, fields ...schema.Path) (*watch.Watch, []*unstructured.Unstructured, error) {
 	engine, namespace := r.set.engine, cmp.Or(r.owner.Home, at.namespace)
 	ours := childrenOf(engine.Name, r.owner.ID)
 	w := at.watch
@@ -116,9 +119,9 @@ func (r *Rendering) childrenIn(ctx context.Context, at place, fields ...schema.P
 		if namespace != "" {
 			spec.Namespaces = []string{namespace}
 		}
-		w = engine.Watches.ListOnce(ctx, spec)
+		w = r.reader.ListOnce(spec)
 	}
-	found, err := r.reader.List(ctx, w, namespace, ours, append(fields, controller.Existence)...)
+	found, err := r.reader.List(w, namespace, ours, decide.Use{Purpose: decide.Child, Fields: append(fields, controller.Existence), Unfollowed: marks})
 	if watch.StateOf(err) == watch.Absent {
 		return w, nil, nil // its objects went with it
 	}

@@ -1,7 +1,6 @@
-package template
+package templates
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,47 +8,64 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
 )
 
-// Apply writes the children that pick accepts. One that fails holds back no other.
-func (r *Rendering) Apply(ctx context.Context, pick func(*unstructured.Unstructured) bool) error {
+// Apply adds to d a step for each child that pick accepts, and returns those steps. One that fails holds back no other.
+func (r *Rendering) Apply(d *decide.Decision, pick func(*unstructured.Unstructured) bool, after *decide.Step) []*decide.Step {
+	if after.Doomed() {
+		return nil
+	}
 	// Noted first, so that no child can exist whose kind a later process does not know of.
-	if rendered, recorded := r.renderedKinds(), r.recordedKinds(); !recorded.IsSuperset(rendered) {
-		if err := r.recordKinds(ctx, rendered.Union(recorded)); err != nil {
-			return err
-		}
+	if rendered, recorded := r.renderedKinds(), r.recordedKinds(); r.recording == nil && !recorded.IsSuperset(rendered) {
+		r.recording = d.Add(r.recordKinds(rendered.Union(recorded)), decide.Done(after))
 	}
-	growth := growth{Rendering: r}
-	defer growth.end()
-	var errs []error
+	steps, ready := []*decide.Step{r.recording}, decide.Done(after, r.recording)
 	for _, c := range r.children {
-		if pick(c.desired) {
-			errs = append(errs, r.apply(ctx, c, &growth))
+		if !pick(c.desired) {
+			continue
+		}
+		switch action, err := r.apply(c); {
+		case err == nil:
+			c.step = d.Add(action, ready)
+			steps = append(steps, c.step)
+		case decide.NotReady(err).Reason == reasonRecursionLimit:
+			d.Fail(err, ready) // which holds nothing back, so that a full tree can still be pruned
+			d.AgainWithin(recountPeriod)
+		default:
+			steps = append(steps, d.Fail(err, ready))
 		}
 	}
-	return controller.Gravest(errs...)
+	return steps
 }
 
-func (r *Rendering) apply(ctx context.Context, c *child, growth *growth) error {
+// StepOf returns the step that writes the child of obj's kind and name, or nil.
+func (r *Rendering) StepOf(obj *unstructured.Unstructured) *decide.Step {
+	if c := r.byID[decide.IDOf(obj)]; c != nil {
+		return c.step
+	}
+	return nil
+}
+
+func (r *Rendering) apply(c *child) (decide.Action, error) {
 	namespace, name := c.desired.GetNamespace(), c.desired.GetName()
-	live, err := r.reader.Get(ctx, c.watch, namespace, name)
+	live, err := r.reader.Get(c.watch, namespace, name, decide.Child.Following())
 	if live == nil && err == nil {
-		if allowed, err := growth.admit(ctx, c); !allowed {
-			return err
+		if err := r.set.lineage.admit(r.reader, r.owner.Object, c); err != nil {
+			return nil, err
 		}
 		// The cache holds only labelled objects: no stranger's, nor ours once its label is stripped.
-		live, err = c.watch.Live(ctx, namespace, name)
+		live, err = r.reader.Live(c.watch, namespace, name)
 	}
 	if err != nil {
-		return fmt.Errorf("reading %s: %w", controller.Describe(c.desired), err)
+		return nil, fmt.Errorf("reading %s: %w", decide.Describe(c.desired), err)
 	}
 	if live != nil && !r.mayWrite(live) {
-		return &controller.Problem{Reason: reasonConflict, Retry: true, Message: fmt.Sprintf(
+		return nil, &decide.Problem{Reason: reasonConflict, Retry: true, Message: fmt.Sprintf(
 			"%s belongs to somebody else; delete it, rename the child, or, if nothing controls it, annotate it %s=%s",
-			controller.Describe(live), wellknown.AdoptAnnotation, r.owner.Object.GetName())}
+			decide.Describe(live), wellknown.AdoptAnnotation, r.owner.Object.GetName())}
 	}
 
 	desired := write.Desired{Object: c.desired.DeepCopy(), Sensitive: c.sensitive}
@@ -57,26 +73,13 @@ func (r *Rendering) apply(ctx context.Context, c *child, growth *growth) error {
 	maps.Copy(labels, r.owner.Labels)
 	for key, value := range labels {
 		if err := unstructured.SetNestedField(desired.Object.Object, value, "metadata", "labels", key); err != nil {
-			return controller.Problemf(controller.ReasonRenderFailed, "%s: metadata.labels must be a map", controller.Describe(c.desired))
+			return nil, decide.Problemf(decide.ReasonRenderFailed, "%s: metadata.labels must be a map", decide.Describe(c.desired))
 		}
 	}
 	if r.owner.Outlives == nil || !r.owner.Outlives(c.desired) {
 		desired.Owner = &write.Owner{Watch: r.owner.Watch, Object: r.owner.Object, Controller: true}
 	}
-	c.applied, err = r.set.engine.Writer.Apply(ctx, c.watch, live, desired)
-	if c.applied == nil {
-		return err
-	}
-	return r.tolerateContest(err)
-}
-
-// tolerateContest turns a contest into the Setback, and returns any other error.
-func (r *Rendering) tolerateContest(err error) error {
-	if !write.IsContested(err) {
-		return err
-	}
-	r.Setback = controller.Gravest(r.Setback, err)
-	return nil
+	return decide.Apply{Watch: c.watch, Live: live, Desired: desired}, nil
 }
 
 // mayWrite reports whether live is this owner's child, or is offered to it.

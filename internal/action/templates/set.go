@@ -1,7 +1,7 @@
-// Package template turns the templates of a watches file into children of the
-// objects that it names. Its reconciler serves any kind; the project reconciler
+// Package templates is the action that turns the templates of a watches file into children
+// of the objects that it names. Its reconciler serves any kind; the project reconciler
 // uses a [Set] directly, to order a project's children around its access.
-package template
+package templates
 
 import (
 	"slices"
@@ -15,7 +15,7 @@ import (
 	"knockon.dev/knockon/schema/watches"
 )
 
-// Reasons of an owner's Ready condition, beside those of package controller.
+// Reasons of an owner's Ready condition, beside those of package decide.
 const (
 	// reasonApplied means that every child is as rendered, and healthy.
 	reasonApplied = "Applied"
@@ -58,9 +58,9 @@ type Owner struct {
 	// Reserved picks objects that the owner's reconciler writes by itself. It may be nil.
 	Reserved func(child *unstructured.Unstructured) bool
 
-	// Ledger, an object of LedgerWatch, keeps the list of the children's kinds.
-	LedgerWatch *watch.Watch
-	Ledger      *unstructured.Unstructured
+	// Record, an object of RecordWatch, keeps the list of the children's kinds.
+	RecordWatch *watch.Watch
+	Record      *unstructured.Unstructured
 	// besideProject is set for a Namespace whose project keeps a list on it too.
 	besideProject bool
 }

@@ -1,4 +1,4 @@
-package controller
+package decide
 
 import (
 	"errors"
@@ -9,7 +9,7 @@ import (
 	"knockon.dev/knockon/controller/write"
 )
 
-func TestTheGravestErrorKeepsItsRetry(t *testing.T) {
+func TestTheMostSevereErrorKeepsItsRetry(t *testing.T) {
 	var (
 		missing   = Problemf("QuotaNotFound", "no quota")
 		forbidden = &watch.Unavailable{State: watch.Forbidden}
@@ -31,8 +31,8 @@ func TestTheGravestErrorKeepsItsRetry(t *testing.T) {
 		"a problem that no event cures is retried":  {[]error{missing, conflict}, "Conflict", false, false},
 		"a refusal is reported despite a stale one": {[]error{stale, refused}, ReasonApplyFailed, false, false},
 	} {
-		err := Gravest(c.errs...)
-		if reason := NotReady(err).Reason; reason != c.reason || Transient(err) != c.transient || (Unsettled(err) == nil) != c.settled {
+		err := MostSevere(c.errs...)
+		if reason := NotReady(err).Reason; reason != c.reason || Transient(err) != c.transient || (IfRetryable(err) == nil) != c.settled {
 			t.Errorf("%s: got %v with reason %s, transient %v", name, err, reason, Transient(err))
 		}
 	}

@@ -1,4 +1,4 @@
-package template
+package templates
 
 import (
 	"fmt"
@@ -25,23 +25,21 @@ func TestWhatRemainsOfABindingWhileADependencyIsUnknown(t *testing.T) {
 	// The live binding is team-a, which binds ann, bob and cy to view. Cy has left the project.
 	for _, c := range []struct {
 		name, templates string
-		blocked         bool
 		want            string
 	}{
-		{"its subjects read no dependency", binding("name: team-a", "view", onlyAnn), false, "ann"},
-		{"only its annotation fails", binding(`name: team-a, annotations: {a: "${spec.missing}"}`, "view", onlyAnn), false, "ann"},
-		{"only its condition fails", binding(`name: team-a, annotations: {knockon.dev/when: "${cm.data.on}"}`, "view", onlyAnn), false, "ann"},
-		{"its subjects read the dependency, even with a default", binding("name: team-a", "view", unknown), false, "ann bob"},
-		{"nobody is left", binding("name: team-a", "view", "[]"), false, "deleted"},
-		{"it is switched off", binding("name: team-a, "+disabled, "view", unknown), false, "deleted"},
-		{"it has left the templates", binding("name: other", "view", unknown), false, "deleted"},
-		{"it has moved to another namespace", binding("name: team-a, namespace: away", "view", unknown), false, "deleted"},
-		{"an unknown list may hold it", binding(`name: "team-${item}", `+perItem, "view", unknown), false, "ann bob"},
-		{"that list gives other names", binding(`name: "ops-${item}", `+perItem, "view", unknown), false, "deleted"},
-		{"that list gives another role", binding(`name: "${item}", `+perItem, "edit", unknown), false, "deleted"},
-		{"its own template is off, whatever such a list holds", binding(`name: "${item}", `+perItem, "view", unknown) + binding("name: team-a, "+disabled, "view", onlyAnn), false, "deleted"},
-		{"its role has changed, and a successor is on its way", binding("name: team-a", "edit", onlyAnn), false, "ann"},
-		{"its role has changed, and none can be written", binding("name: team-a", "edit", onlyAnn), true, "deleted"},
+		{"its subjects read no dependency", binding("name: team-a", "view", onlyAnn), "ann"},
+		{"only its annotation fails", binding(`name: team-a, annotations: {a: "${spec.missing}"}`, "view", onlyAnn), "ann"},
+		{"only its condition fails", binding(`name: team-a, annotations: {knockon.dev/when: "${cm.data.on}"}`, "view", onlyAnn), "ann"},
+		{"its subjects read the dependency, even with a default", binding("name: team-a", "view", unknown), "ann bob"},
+		{"nobody is left", binding("name: team-a", "view", "[]"), "deleted"},
+		{"it is switched off", binding("name: team-a, "+disabled, "view", unknown), "deleted"},
+		{"it has left the templates", binding("name: other", "view", unknown), "deleted"},
+		{"it has moved to another namespace", binding("name: team-a, namespace: away", "view", unknown), "deleted"},
+		{"an unknown list may hold it", binding(`name: "team-${item}", `+perItem, "view", unknown), "ann bob"},
+		{"that list gives other names", binding(`name: "ops-${item}", `+perItem, "view", unknown), "deleted"},
+		{"that list gives another role", binding(`name: "${item}", `+perItem, "edit", unknown), "deleted"},
+		{"its own template is off, whatever such a list holds", binding(`name: "${item}", `+perItem, "view", unknown) + binding("name: team-a, "+disabled, "view", onlyAnn), "deleted"},
+		{"its role has changed", binding("name: team-a", "edit", onlyAnn), "ann"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			entry := loadEntry(t, `[{kind: App.example.com, dependsOn: [{kind: ConfigMap, name: staff, as: cm}], templates: t.yaml}]`, c.templates)
@@ -53,11 +51,14 @@ func TestWhatRemainsOfABindingWhileADependencyIsUnknown(t *testing.T) {
 			scope := entry.Scope(objects[0], "home")
 			scope.MarkUnknown(entry.DependsOn[0])
 
-			v := Revocation{Blocked: c.blocked, Leaving: func(s rbacv1.Subject) bool { return s.Name == "cy" }}.decide(objects[1], entry.Grants(scope))
+			v := Revocation{Leaving: func(s rbacv1.Subject) bool { return s.Name == "cy" }}.judge(objects[1], entry.Grants(scope))
 			names, _ := schema.MustParsePath("subjects[*].name").Get(map[string]any{"subjects": v.subjects})
 			got := fmt.Sprint(names)
 			if v.delete {
 				got = "[deleted]"
+			}
+			if v.superseded != (c.name == "its role has changed") {
+				t.Errorf("superseded: %t", v.superseded)
 			}
 			if got != "["+c.want+"]" {
 				t.Errorf("got %s, want [%s]", got, c.want)

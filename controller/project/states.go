@@ -5,25 +5,25 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/metrics"
+	"knockon.dev/knockon/internal/decide"
 )
 
-// The ledger is what the project passes tell the quota passes. It lives in
+// projectStates is what the project passes tell the quota passes. It lives in
 // memory, so a quota edit needs no write to the definitions; after a start, the
 // first pass over each project fills it again.
-type ledger struct {
+type projectStates struct {
 	metrics *metrics.Metrics
 	// changed is told of a quota whose tally may differ now. It is set before any pass.
 	changed func(quota string)
 
 	mu       sync.Mutex // guards both maps and their entries
-	projects map[string]*standing
-	byQuota  map[string]map[string]*standing
+	projects map[string]*projectState
+	byQuota  map[string]map[string]*projectState
 }
 
-// A standing is where one project stands.
-type standing struct {
+// A projectState is what is remembered of one project.
+type projectState struct {
 	quota string
 	progress
 	// notReady is the reason of a Ready condition that is False.
@@ -43,15 +43,15 @@ type progress struct {
 	reason, message string
 }
 
-func newLedger(m *metrics.Metrics) *ledger {
-	return &ledger{metrics: m, projects: map[string]*standing{}, byQuota: map[string]map[string]*standing{}}
+func newProjectStates(m *metrics.Metrics) *projectStates {
+	return &projectStates{metrics: m, projects: map[string]*projectState{}, byQuota: map[string]map[string]*projectState{}}
 }
 
 // join notes which quota, if any, a project names.
-func (l *ledger) join(project, quota string) {
+func (l *projectStates) join(project, quota string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s := l.standingOf(project)
+	s := l.stateOf(project)
 	if s.quota == quota {
 		return
 	}
@@ -59,36 +59,39 @@ func (l *ledger) join(project, quota string) {
 	s.quota, s.progress = quota, progress{}
 	if quota != "" {
 		if l.byQuota[quota] == nil {
-			l.byQuota[quota] = map[string]*standing{}
+			l.byQuota[quota] = map[string]*projectState{}
 		}
 		l.byQuota[quota][project] = s
 	}
 }
 
 // noteReady records the Ready condition that a pass reports.
-func (l *ledger) noteReady(project string, outcome error) {
+func (l *projectStates) noteReady(project string, outcome error) {
+	if outcome != nil && !decide.Lasting(outcome) {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	reason := ""
 	if outcome != nil {
-		reason = controller.NotReady(outcome).Reason
+		reason = decide.NotReady(outcome).Reason
 	}
-	l.setNotReady(l.standingOf(project), reason)
+	l.setNotReady(l.stateOf(project), reason)
 }
 
 // noteLimits records how far a pass got with the limits. Whatever was transient leaves the earlier word standing.
-func (l *ledger) noteLimits(project string, limits limitsOutcome) {
+func (l *projectStates) noteLimits(project string, of edition, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s := l.standingOf(project)
-	if controller.Transient(limits.err) || s.quota == "" {
+	s := l.stateOf(project)
+	if decide.Transient(err) || s.quota == "" {
 		return
 	}
-	now := progress{reported: true, edition: limits.edition}
-	if limits.err != nil {
-		failure := controller.NotReady(limits.err)
+	now := progress{reported: true, edition: of}
+	if decide.Lasting(err) {
+		failure := decide.NotReady(err)
 		now.reason, now.message = failure.Reason, failure.Message
-	} else if limits.pending && now != s.progress {
+	} else if err != nil && now != s.progress {
 		// A short wait is news only in the middle of an edit. A new project's would cost its quota two writes.
 		if !s.reported || s.reason == reasonQuotaNotFound {
 			return
@@ -101,7 +104,7 @@ func (l *ledger) noteLimits(project string, limits limitsOutcome) {
 	}
 }
 
-func (l *ledger) leave(project string) {
+func (l *projectStates) leave(project string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if s := l.projects[project]; s != nil {
@@ -111,38 +114,38 @@ func (l *ledger) leave(project string) {
 	}
 }
 
-func (l *ledger) holdNamespace(project string, uid types.UID) {
+func (l *projectStates) holdNamespace(project string, uid types.UID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.standingOf(project).namespace = uid
+	l.stateOf(project).namespace = uid
 }
 
-func (l *ledger) heldNamespace(project string) types.UID {
+func (l *projectStates) heldNamespace(project string) types.UID {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.standingOf(project).namespace
+	return l.stateOf(project).namespace
 }
 
-func (l *ledger) setLeaving(project string, leaving []subject) {
+func (l *projectStates) setLeaving(project string, leaving []subject) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.standingOf(project).leaving = leaving
+	l.stateOf(project).leaving = leaving
 }
 
-func (l *ledger) leaving(project string) []subject {
+func (l *projectStates) leaving(project string) []subject {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.standingOf(project).leaving
+	return l.stateOf(project).leaving
 }
 
-func (l *ledger) knows(project string) bool {
+func (l *projectStates) knows(project string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.projects[project] != nil
 }
 
-// eachMember visits the projects that name quota, in no order. Visit must not call the ledger.
-func (l *ledger) eachMember(quota string, visit func(project string, p progress)) {
+// eachMember visits the projects that name quota, in no order. Visit must not call back.
+func (l *projectStates) eachMember(quota string, visit func(project string, p progress)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for project, s := range l.byQuota[quota] {
@@ -150,14 +153,14 @@ func (l *ledger) eachMember(quota string, visit func(project string, p progress)
 	}
 }
 
-func (l *ledger) standingOf(project string) *standing {
+func (l *projectStates) stateOf(project string) *projectState {
 	if l.projects[project] == nil {
-		l.projects[project] = &standing{}
+		l.projects[project] = &projectState{}
 	}
 	return l.projects[project]
 }
 
-func (l *ledger) detach(project string, s *standing) {
+func (l *projectStates) detach(project string, s *projectState) {
 	if s.quota == "" {
 		return
 	}
@@ -167,7 +170,7 @@ func (l *ledger) detach(project string, s *standing) {
 	l.changed(s.quota)
 }
 
-func (l *ledger) setNotReady(s *standing, reason string) {
+func (l *projectStates) setNotReady(s *projectState, reason string) {
 	if s.notReady == reason {
 		return
 	}
