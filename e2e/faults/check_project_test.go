@@ -51,7 +51,7 @@ func (p *project) checkLimits(seen snapshot) error {
 		}
 	}
 	err := seen.expect("ResourceQuota "+p.name+"/default",
-		"spec.hard", asJSON(hard), "spec.scopes[*]", strings.Join(p.quota.scopes, " "), label(projectLabel), p.name)
+		"spec.hard", asJSON(hard), "status.hard", asJSON(hard), "spec.scopes[*]", strings.Join(p.quota.scopes, " "), label(projectLabel), p.name)
 
 	limitRange, cpu := "LimitRange "+p.name+"/default", p.quota.defaultCPU.stored
 	if cpu == "" {
@@ -82,8 +82,10 @@ func (p *project) checkAccess(seen snapshot) error {
 		errs = append(errs,
 			seen.expect(group, label(projectLabel), p.name),
 			seen.expect(binding, "roleRef.name", roles[level], "subjects[*].kind", "Group", "subjects[*].name", name, label(projectLabel), p.name))
-		if got, want := slices.Sorted(slices.Values(seen.holders(p.name)[roles[level]])), slices.Sorted(slices.Values(p.users[level])); !slices.Equal(got, want) {
-			errs = append(errs, fmt.Errorf("%s: the role %s is held by %v, want %v", p.name, roles[level], got, want))
+	}
+	for level, role := range roles {
+		if got, want := slices.Sorted(slices.Values(seen.holders(p.name)[role])), slices.Sorted(slices.Values(p.users[level])); !slices.Equal(got, want) {
+			errs = append(errs, fmt.Errorf("%s: the role %s is held by %v, want %v", p.name, role, got, want))
 		}
 	}
 	return errors.Join(errs...)

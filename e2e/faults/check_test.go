@@ -17,11 +17,15 @@ const groupKind = "Group.user.openshift.io"
 type snapshot map[string]harness.Object
 
 func (r *run) snapshot() snapshot {
-	seen := snapshot{}
-	for _, kind := range []string{
+	return r.snapshotOf(
 		"ProjectQuota", "ProjectDefinition", "Namespace", "ResourceQuota", "LimitRange", "RoleBinding", groupKind,
 		"ConfigMap", "Site", "Deployment", "StatefulSet", "DaemonSet", "Backup",
-	} {
+	)
+}
+
+func (r *run) snapshotOf(kinds ...string) snapshot {
+	seen := snapshot{}
+	for _, kind := range kinds {
 		for _, o := range r.h.List(kind, "") {
 			seen[idOf(o)] = o
 			r.witness.saw(o)
@@ -89,13 +93,13 @@ func (r *run) checkSafety(seen snapshot) error {
 // checkState finds what differs from the model.
 func (r *run) checkState(seen snapshot) error {
 	var errs []error
-	for _, q := range r.quotas {
+	for _, q := range slices.Concat(r.quotas, r.pinnedQuotas) {
 		errs = append(errs, r.checkQuota(seen, q))
 	}
 	for _, p := range r.projects {
 		errs = append(errs, r.checkProject(seen, p))
 	}
-	for _, s := range r.sites {
+	for _, s := range r.allSites() {
 		errs = append(errs, r.checkSite(seen, s))
 	}
 	for _, f := range r.followers {

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"fmt"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -46,8 +47,13 @@ func (r *run) disturbSite() {
 	r.tamper("ConfigMap", page, pick(r.random, []string{"data: {copy: tampered}", "data: null", deletion}))
 }
 
-// prod causes an event and a write, and leaves the model as it is.
-func (r *run) prod() { r.tamper("ConfigMap", homePage, "data: {copy: prodded}") }
+// prod causes events and writes of ConfigMaps, and draws nothing. It changes an input, because
+// repeated drift would be a fight.
+func (r *run) prod() {
+	r.prods++
+	r.prodded.more = []string{strconv.Itoa(r.prods) + "th"}
+	r.apply(r.prodded.manifest())
+}
 
 // deletion stands in the place of a patch.
 const deletion = "deleted"

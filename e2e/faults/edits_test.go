@@ -87,6 +87,20 @@ func (r *run) addProject() {
 			p.users[level] = append(p.users[level], r.fresh("user"))
 		}
 	}
+	r.create(p)
+}
+
+// addPinnedProject gives the project two users at the level admin, and at each of the others named.
+func (r *run) addPinnedProject(name string, q *quota, more ...string) *project {
+	p := &project{name: name, quota: q, users: map[string][]string{}, policy: "Retain", pinned: true}
+	for _, level := range append(more, "admin") {
+		p.users[level] = []string{r.fresh("user"), r.fresh("user")}
+	}
+	r.create(p)
+	return p
+}
+
+func (r *run) create(p *project) {
 	r.projects = append(r.projects, p)
 	r.apply(p.manifest())
 	r.h.DeleteAtEnd("ProjectDefinition", p.name)
@@ -94,7 +108,7 @@ func (r *run) addProject() {
 
 // pickProject returns nil if none matches.
 func (r *run) pickProject(match func(*project) bool) *project {
-	matching := slices.DeleteFunc(slices.Clone(r.projects), func(p *project) bool { return !match(p) })
+	matching := slices.DeleteFunc(slices.Clone(r.projects), func(p *project) bool { return p.pinned || !match(p) })
 	if len(matching) == 0 {
 		return nil
 	}

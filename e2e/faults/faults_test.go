@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	shortFaults = 16
+	shortFaults = 18
 	soakFaults  = 200
 )
 
@@ -23,6 +23,12 @@ func TestMain(m *testing.M) {
 }
 
 func TestNothingIsLostUnderFaults(t *testing.T) {
+	var r *run
+	t.Cleanup(func() { // after the harness's own
+		if r != nil {
+			r.expectNothingLeft()
+		}
+	})
 	h := harness.New(t)
 	// The short run plays the same plan on every commit; a soak explores.
 	seed, count := setting(t, "KNOCKON_SEED", uint64(1)), setting(t, "KNOCKON_FAULTS", shortFaults)
@@ -44,7 +50,7 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 	}
 
 	began := time.Now()
-	r := newRun(t, h, seed)
+	r = newRun(t, h, seed)
 	defer r.leaveEvidence()
 	r.populate()
 	for i, round := range plan(r.random, kinds, int(count)) {

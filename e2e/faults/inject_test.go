@@ -44,6 +44,9 @@ var faultKinds = []*faultKind{
 	{name: "dropped watches", weight: 6, begin: dropWatches},
 	{name: "stalled watches", weight: 7, begin: stallWatches},
 	{name: "admission refusals", weight: 6, begin: refuseAtAdmission},
+	{name: "refused writes", weight: 4, begin: refuseAllButRevoking},
+	{name: "controller manager paused", weight: 2, needsControlPlane: true, begin: pauseControllerManager},
+	{name: "fight", weight: 2, begin: fight},
 }
 
 // resources are those that the operator watches, apart from ConfigMaps. Every fault that
@@ -61,6 +64,21 @@ type fault struct {
 	end func()
 	// hits counts the processes, requests or events that it has struck.
 	hits atomic.Int64
+	// until, if set, returns nil once the operator has done what it must while the fault lasts.
+	until func() error
+}
+
+var errNoHit = errors.New("it has not struck")
+
+// mayEnd returns nil once the fault has had its effect.
+func (f *fault) mayEnd() error {
+	if f.until != nil {
+		return f.until()
+	}
+	if f.hits.Load() == 0 {
+		return errNoHit
+	}
+	return nil
 }
 
 var errInjected = errors.New("injected fault")
@@ -107,7 +125,14 @@ func restartAPIServer(r *run, f *fault) func() {
 	r.h.RestartAPIServer()
 	f.hits.Add(1)
 	// Kubernetes' own controllers would back off for up to a minute.
-	return r.h.RestartControllerManager
+	return r.restartControllerManager
+}
+
+// restartControllerManager waits for the end of a pause, which a new process would cut short.
+func (r *run) restartControllerManager() {
+	if r.managerRestartOwed = r.managerPaused; !r.managerPaused {
+		r.h.RestartControllerManager()
+	}
 }
 
 // expireWatches lets watches fall behind, compacts away what they missed, and ends them

@@ -14,13 +14,14 @@ const (
 	projectLabel = "knockon.dev/project"
 	quotaLabel   = "knockon.dev/quota"
 	ourGroup     = "faults.example.com"
-	// homePage is a child that is always rendered.
-	homePage = "shop/blog-home"
+	// auditor is a level whose users are listed in an annotation, and bound by a template.
+	auditor = "auditor"
+	onCall  = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: platform, name: on-call}, data: {group: on-call}}"
 )
 
 var (
 	levels = []string{"admin", "member", "reader"}
-	roles  = map[string]string{"admin": "admin", "member": "edit", "reader": "view"}
+	roles  = map[string]string{"admin": "admin", "member": "edit", "reader": "view", auditor: "system:aggregate-to-view"}
 )
 
 // The model is what has been asked of the cluster.
@@ -32,6 +33,11 @@ type model struct {
 	followers []*follower
 	// theme is copied into the pages of sites, and bundle into projects.
 	theme, bundle *source
+
+	// No random edit touches these, so that a fault can tell what must happen to them.
+	lagging, audited, contested *project
+	prodded, contestedSite      *site
+	pinnedQuotas                []*quota
 
 	// leaving has the project of each user who has been taken off its lists. At a checkpoint
 	// at which they have no access they move to gone, and must never be written again.
@@ -61,11 +67,17 @@ func newModel() *model {
 			{id: "Backup shop/orders-weekly", usedField: []*source{orders}},
 			{id: "Backup shop/stock-daily", usedField: []*source{stock}},
 		},
-		leaving: map[string]*project{},
-		gone:    map[string]bool{},
+		prodded:       &site{name: "prodded"},
+		contestedSite: &site{name: "contested", always: []string{"home"}},
+		leaving:       map[string]*project{},
+		gone:          map[string]bool{},
 	}
 	m.sources = []*source{settings, login, pull, orders, stock, m.theme, m.bundle}
 	return m
+}
+
+func (m *model) allSites() []*site {
+	return slices.Concat(m.sites, []*site{m.prodded, m.contestedSite})
 }
 
 // fresh returns a name or value that has never been used, so no edit undoes an earlier one.
@@ -118,6 +130,8 @@ type project struct {
 	labels    map[string]string
 	policy    string
 	suspended bool
+	// pinned keeps it from random edits.
+	pinned bool
 	// deleted says that the definition is. With the policy Delete, the namespace goes too.
 	deleted bool
 
@@ -143,16 +157,19 @@ func (p *project) provisioned() bool { return !p.deleted && !p.suspended && !p.q
 func (p *project) destroyed() bool   { return p.deleted && p.policy == "Delete" }
 
 func (p *project) manifest() string {
-	var overrides, labels string
+	var overrides, labels, annotations string
+	if auditors := p.users[auditor]; len(auditors) > 0 {
+		annotations = fmt.Sprintf(", annotations: {auditors: %q}", strings.Join(auditors, ","))
+	}
 	if len(p.labels) > 0 {
 		labels = ", namespaceLabels: " + asJSON(p.labels)
 	}
 	if len(p.overrides) > 0 {
 		overrides = ", overrides: " + asJSON(p.overrides.written())
 	}
-	return fmt.Sprintf("{apiVersion: knockon.dev/v1beta1, kind: ProjectDefinition, metadata: {name: %s}, spec: {"+
+	return fmt.Sprintf("{apiVersion: knockon.dev/v1beta1, kind: ProjectDefinition, metadata: {name: %s%s}, spec: {"+
 		"admins: %s, members: %s, readers: %s%s, quota: {quotaName: %s%s}, deletionPolicy: %s, suspend: %t}}",
-		p.name, asList(p.users["admin"]), asList(p.users["member"]), asList(p.users["reader"]),
+		p.name, annotations, asList(p.users["admin"]), asList(p.users["member"]), asList(p.users["reader"]),
 		labels, p.quota.name, overrides, p.policy, p.suspended)
 }
 

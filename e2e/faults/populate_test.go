@@ -35,8 +35,9 @@ func (r *run) populate() {
 		s.used, s.spare = r.fresh("value"), r.fresh("value")
 		r.h.Apply(s.manifest())
 	}
+	r.h.Apply(onCall)
 	r.h.ApplyFile("testdata/followers.yaml")
-	for _, s := range r.sites {
+	for _, s := range r.allSites() {
 		r.h.Apply(s.manifest())
 	}
 
@@ -49,6 +50,15 @@ func (r *run) populate() {
 	for range firstProjects {
 		r.addProject()
 	}
+	steady, lagging := &quota{name: "steady"}, &quota{name: "lagging"}
+	r.pinnedQuotas = []*quota{steady, lagging}
+	for _, q := range r.pinnedQuotas {
+		q.hard = r.freshLimit("pods")
+		r.h.Apply(q.manifest())
+	}
+	r.lagging = r.addPinnedProject("lagging", lagging)
+	r.audited = r.addPinnedProject("audited", steady, auditor)
+	r.contested = r.addPinnedProject("contested", steady)
 	r.checkpoint()
 }
 

@@ -93,6 +93,9 @@ func (p *proxy) setHooks(hooks []*hook) {
 }
 
 func (p *proxy) RoundTrip(req *http.Request) (*http.Response, error) {
+	if err := p.witness.noteEvent(req); err != nil {
+		return nil, err
+	}
 	send := roundTrip(p.forward)
 	for _, h := range p.currentHooks() {
 		if next := send; h.request != nil {

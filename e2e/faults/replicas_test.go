@@ -32,6 +32,8 @@ type replicas struct {
 	h    *harness.T
 	all  []*replica
 	want int
+	// starts counts the processes that were started again.
+	starts int
 }
 
 // startReplicas starts one operator. It holds no election, so it works as soon as it starts.
@@ -81,6 +83,7 @@ func (rs *replicas) running() []*replica {
 func (rs *replicas) start(r *replica) {
 	r.Start()
 	r.up = true
+	rs.starts++
 }
 
 func (rs *replicas) kill(r *replica) {

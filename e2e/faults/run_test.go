@@ -34,8 +34,11 @@ type run struct {
 	witness  *witness
 	replicas *replicas
 
+	managerPaused, managerRestartOwed bool
+
 	faults []*fault
 	edits  int
+	prods  int
 	// diary has the steps since the last checkpoint.
 	diary []string
 }
@@ -73,7 +76,7 @@ func (r *run) play(round round) {
 		}
 		time.Sleep(time.Duration(r.random.Int64N(int64(longestPause))))
 		for _, f := range ends[step] {
-			if f.hits.Load() == 0 {
+			if f.mayEnd() != nil {
 				idle = append(idle, f)
 			} else {
 				r.finish(f)
@@ -83,22 +86,25 @@ func (r *run) play(round round) {
 	r.provoke(idle)
 }
 
-// provoke gives the operator work until each of the faults has struck, and ends them.
+// provoke gives the operator work until each of the faults has had its effect, and ends them.
 func (r *run) provoke(idle []*fault) {
 	r.h.EventuallyWithin(restTimeout, func() error {
 		r.replicas.revive()
+		var errs []error
 		idle = slices.DeleteFunc(idle, func(f *fault) bool {
-			struck := f.hits.Load() > 0
-			if struck {
-				r.finish(f)
+			err := f.mayEnd()
+			if err != nil {
+				errs = append(errs, fmt.Errorf("under the fault %q: %w", f.name, err))
+				return false
 			}
-			return struck
+			r.finish(f)
+			return true
 		})
-		if len(idle) == 0 {
-			return nil
+		err := errors.Join(errs...)
+		if errors.Is(err, errNoHit) {
+			r.prod()
 		}
-		r.prod()
-		return fmt.Errorf("the fault %q has not struck: the operator does not repair %s", idle[0].name, homePage)
+		return err
 	})
 }
 
@@ -148,6 +154,18 @@ func (r *run) expectSilence() {
 	writes := slices.DeleteFunc(r.witness.since(mark), func(w write) bool { return slices.Contains(owed, w.object) })
 	if len(writes) > 0 {
 		r.t.Errorf("a restart at rest wrote: %v", writes)
+	}
+}
+
+// expectNothingLeft checks the clean-up. With -count=2 the next run uses the same names on the
+// same cluster, and its quotas would count a leftover project that its model does not have.
+func (r *run) expectNothingLeft() {
+	for _, p := range r.projects {
+		for _, kind := range []string{"ProjectDefinition", "Namespace"} {
+			if o, err := r.h.TryGet(kind, p.name); err == nil && o.GetDeletionTimestamp() == nil {
+				r.t.Errorf("%s outlived the test", idOf(o))
+			}
+		}
 	}
 }
 

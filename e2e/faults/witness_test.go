@@ -1,7 +1,9 @@
 package faults
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -22,6 +24,8 @@ type witness struct {
 
 	mu     sync.Mutex // guards the rest
 	writes []write
+	// events has the body of each Event that the operator tried to send. A fault may lose any of them.
+	events []string
 	// stamps has the revision at which each restart or touch was first seen, by object and stamp.
 	stamps map[string]map[string]revision
 }
@@ -34,6 +38,9 @@ type write struct {
 	// object, project and users describe the result, if there is one.
 	object, project string
 	users           []string
+	revision        revision
+	// ready says that the result is Ready for its generation.
+	ready bool
 }
 
 func (w write) String() string { return fmt.Sprintf("%s %s: %d", w.method, w.path, w.code) }
@@ -55,11 +62,33 @@ func (w *witness) wrote(req *http.Request, code int, body []byte) {
 	entry := write{method: req.Method, path: req.URL.Path, code: code}
 	if result := (harness.Object{Unstructured: &unstructured.Unstructured{}}); result.UnmarshalJSON(body) == nil {
 		entry.object, entry.project, entry.users = idOf(result), result.Label(projectLabel), usersNamedBy(result)
+		entry.revision, entry.ready = revisionOf(result), result.CheckCondition("Ready", "True", "") == nil
 		w.saw(result)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.writes = append(w.writes, entry)
+}
+
+// noteEvent reads the request if it is for an Event, and puts its body back.
+func (w *witness) noteEvent(req *http.Request) error {
+	if !strings.Contains(req.URL.Path, "/events") || req.Body == nil {
+		return nil
+	}
+	body, err := io.ReadAll(req.Body)
+	req.Body = io.NopCloser(bytes.NewReader(body))
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.events = append(w.events, string(body))
+	return err
+}
+
+func (w *witness) sentEvent(parts ...string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.ContainsFunc(w.events, func(event string) bool {
+		return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(event, part) })
+	})
 }
 
 func (w *witness) saw(o harness.Object) {

@@ -18,3 +18,9 @@
   dependsOn:
     - {kind: ConfigMap, namespace: platform, name: ca-bundle, as: bundle}
   templates: ca-bundle.yaml
+
+- kind: ProjectDefinition.knockon.dev
+  name: audited
+  dependsOn:
+    - {kind: ConfigMap, namespace: platform, name: on-call, as: onCall}
+  templates: auditors.yaml
