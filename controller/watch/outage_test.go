@@ -17,7 +17,7 @@ func throttled(*http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func onlyWatches(intercept func(*http.Request) (*http.Response, error)) func(*http.Request) (*http.Response, error) {
+func onlyWatches(intercept interceptor) interceptor {
 	return func(request *http.Request) (*http.Response, error) {
 		if isWatchRequest(request) {
 			return intercept(request)
@@ -26,7 +26,7 @@ func onlyWatches(intercept func(*http.Request) (*http.Response, error)) func(*ht
 	}
 }
 
-func failToDial(cause error) func(*http.Request) (*http.Response, error) {
+func failToDial(cause error) interceptor {
 	return func(*http.Request) (*http.Response, error) {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: cause}
 	}
@@ -35,7 +35,7 @@ func failToDial(cause error) func(*http.Request) (*http.Response, error) {
 func TestAWatchThatCannotBeRenewedIsNotSynced(t *testing.T) {
 	for _, tc := range []struct {
 		name      string
-		intercept func(*http.Request) (*http.Response, error)
+		intercept interceptor
 		state     State
 		logged    string
 	}{

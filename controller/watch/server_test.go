@@ -36,12 +36,14 @@ type fakeServer struct {
 	streams []*io.PipeWriter
 	// specFields are the properties of spec in the OpenAPI schema.
 	specFields []string
-	// intercept may answer a request in the server's place. It returns nil, nil to pass.
-	intercept func(*http.Request) (*http.Response, error)
-	resets    int
-	announced []string
-	log       strings.Builder
+	intercept  interceptor
+	resets     int
+	announced  []string
+	log        strings.Builder
 }
+
+// An interceptor may answer a request in the server's place. It returns nil, nil to pass.
+type interceptor func(*http.Request) (*http.Response, error)
 
 type person struct {
 	name string
@@ -89,7 +91,7 @@ func (s *fakeServer) put(name string, spec map[string]string) {
 	})
 }
 
-func (s *fakeServer) setIntercept(intercept func(*http.Request) (*http.Response, error)) {
+func (s *fakeServer) setIntercept(intercept interceptor) {
 	s.with(func() { s.intercept = intercept })
 }
 
