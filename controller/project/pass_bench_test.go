@@ -43,14 +43,14 @@ func BenchmarkPassAtRest(b *testing.B) {
 			}
 		}
 		objects = nil
-		for range engine.Survey(b.Context()) {
+		for range engine.Survey(b.Context()) { //nolint:staticcheck // Forecast would measure its own bookkeeping.
 			continue
 		}
 	}
 
 	b.ReportAllocs()
 	for b.Loop() {
-		for visit := range engine.Survey(b.Context()) {
+		for visit := range engine.Survey(b.Context()) { //nolint:staticcheck // As above.
 			if visit.Err != nil || len(objects) > 0 {
 				b.Fatalf("not at rest: %v, %v", visit.Err, objects)
 			}
