@@ -45,7 +45,7 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 
 	kinds := faultKinds
 	if !h.Cluster.Local() {
-		t.Log("The control plane is not ours, so it is neither restarted nor compacted")
+		t.Log("The control plane is not ours, so it is not restarted, compacted or paused")
 		kinds = slices.DeleteFunc(slices.Clone(kinds), func(k *faultKind) bool { return k.needsControlPlane })
 	}
 
