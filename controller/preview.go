@@ -36,7 +36,7 @@ type Preview struct {
 func NewPreview(name string) *Preview {
 	p := &Preview{}
 	p.Writer = write.NewPreview(name, func(change write.Change) { p.writes = append(p.writes, change) })
-	p.Writer.Overhear(func(reason, message string) { p.warning = &decide.Problem{Reason: reason, Message: message} })
+	p.Writer.OnWarning(func(reason, message string) { p.warning = &decide.Problem{Reason: reason, Message: message} })
 	return p
 }
 

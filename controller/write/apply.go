@@ -3,11 +3,11 @@ package write
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"knockon.dev/knockon/controller/watch"
 )
@@ -44,27 +44,24 @@ type Owner struct {
 
 // Apply makes live, which is nil if absent, into d, and returns the result. It
 // sends nothing if nothing differs. Whether live is ours to write is the
-// caller's question; an absent object is claimed in a way that fails with
+// caller's question; an absent object is created in a way that fails with
 // ErrStale if somebody else got there first.
 //
 // With a [*ContestedError] it also returns the object as it is, repaired or not.
 func (c *Client) Apply(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired) (*unstructured.Unstructured, error) {
 	result, err := c.apply(ctx, w, live, d)
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		refused.discreet = d.Sensitive
-	}
-	return result, err
+	return result, redactIf(d.Sensitive, err)
 }
 
 // An update is the requests that make an object what it should be.
 type update struct {
 	// field is one that differs. It is nil if the object is absent.
-	field fieldPath
-	// intent is a digest of what is wanted, whatever the object holds now.
-	intent uint64
-	// first, if set, clears the way for send.
-	first func() error
-	send  func() (*unstructured.Unstructured, error)
+	field fieldpath.Path
+	// desiredHash is a digest of what is wanted, whatever the object holds now.
+	desiredHash uint64
+	// before, if set, is a request that must succeed ahead of send.
+	before func() error
+	send   func() (*unstructured.Unstructured, error)
 }
 
 func (c *Client) apply(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired) (*unstructured.Unstructured, error) {
@@ -89,33 +86,33 @@ func (c *Client) apply(ctx context.Context, w *watch.Watch, live *unstructured.U
 	default:
 		u = c.sharedUpdate(ctx, w, live, d.Object)
 	}
-	claim := c.claimOn(ctx, w, d.Object, "")
+	limiter := c.limiterFor(ctx, w, d.Object, "")
 	if u == nil {
-		return live, claim.holds()
+		return live, limiter.recordInSync()
 	}
 
-	err := claim.admit(u.intent, live != nil, func() string {
+	err := limiter.allow(u.desiredHash, live != nil, func() string {
 		if live == nil {
-			return "another writer, whom only the audit log names, keeps deleting " + nameOf(d.Object)
+			return unknownWriter + " keeps deleting " + nameOf(d.Object)
 		}
-		return c.describeRival(ctx, w, live, u.field, d.Sensitive)
+		return c.describeOtherWriter(ctx, w, live, u.field, d.Sensitive)
 	})
 	if err != nil {
 		return live, err
 	}
-	if u.first != nil {
-		if err := u.first(); err != nil {
+	if u.before != nil {
+		if err := u.before(); err != nil {
 			return nil, err
 		}
 	}
 	result, err := u.send()
-	if err == nil || u.first != nil {
-		c.noteWrite(claim, u.intent)
+	if err == nil || u.before != nil {
+		limiter.recordWrite(u.desiredHash)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return result, claim.holds()
+	return result, limiter.recordInSync()
 }
 
 // reference returns the owner reference that child should have.

@@ -5,6 +5,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +21,7 @@ import (
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/schema"
@@ -31,7 +33,7 @@ const requestTimeout = 20 * time.Second
 // fieldValidation spares the server a search for unknown fields, of which by default it only warns.
 const fieldValidation = metav1.FieldValidationIgnore
 
-// ErrStale marks a write that was decided on an outdated read. Deciding again cures it.
+// ErrStale marks a write that was decided on an outdated read. The next pass fixes it.
 var ErrStale = errors.New("the object changed meanwhile")
 
 // A Client writes to a cluster, or previews what it would write.
@@ -39,10 +41,10 @@ type Client struct {
 	clients *watch.Clients
 	manager string
 	preview func(Change)
-	doubts  doubts
-	// streaks holds a streak for each claim that was written lately.
-	streaks *utilcache.Expiring
-	stale   staleWrites
+	// repairs holds a repairHistory for each object that was written lately.
+	repairs     *utilcache.Expiring
+	stale       staleWrites
+	unconfirmed unconfirmedWrites
 	// urgent and routine are nil where Events go nowhere.
 	urgent, routine recorder
 	// inFlight counts the writes that await their answer, Events aside.
@@ -57,7 +59,7 @@ type Change struct {
 
 // NewClient returns a Client that writes as the given field manager.
 func NewClient(clients *watch.Clients, manager string) *Client {
-	return &Client{clients: clients, manager: manager, streaks: utilcache.NewExpiring(), stale: staleWrites{utilcache.NewExpiring()}}
+	return &Client{clients: clients, manager: manager, repairs: utilcache.NewExpiring(), stale: staleWrites{utilcache.NewExpiring()}}
 }
 
 // NewPreview returns a Client that sends nothing and hands each write to see.
@@ -67,10 +69,10 @@ func NewPreview(manager string, see func(Change)) *Client {
 	return c
 }
 
-// Previews reports whether writes are withheld, so that waiting for their effect is vain.
+// Previews reports whether writes are withheld, so that there is no effect to wait for.
 func (c *Client) Previews() bool { return c.preview != nil }
 
-// Create claims a name: it fails with ErrStale if the object exists.
+// Create fails with ErrStale if the object exists.
 func (c *Client) Create(ctx context.Context, w *watch.Watch, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	return c.send(ctx, w, "creating", Change{After: obj}, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		return api.Create(ctx, obj, metav1.CreateOptions{FieldManager: c.manager, FieldValidation: fieldValidation})
@@ -79,50 +81,40 @@ func (c *Client) Create(ctx context.Context, w *watch.Watch, obj *unstructured.U
 
 // Patch sends a merge patch that applies only to the very state of live that it was decided on.
 // It fails with a [*ContestedError] while the same patch keeps being undone.
-func (c *Client) Patch(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, patch map[string]any, subresource ...string) (*unstructured.Unstructured, error) {
-	fields := pathsIn(patch)
-	if len(fields) == 0 {
-		return c.patch(ctx, w, live, patch, subresource...)
-	}
-	var result *unstructured.Unstructured
-	err := c.unlessContested(ctx, w, live, fields[0], intentOf(live.GetUID(), patch), func() (err error) {
+func (c *Client) Patch(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, patch map[string]any, subresource ...string) (result *unstructured.Unstructured, err error) {
+	send := func() (err error) {
 		result, err = c.patch(ctx, w, live, patch, subresource...)
 		return err
-	})
+	}
+	if field := firstFieldIn(patch); field != nil {
+		err = c.unlessContested(ctx, w, live, field, hashOf(live.GetUID(), patch), send)
+	} else {
+		err = send()
+	}
 	return result, err
 }
 
 // unlessContested makes a write to a field of live, or deletes it if field is nil, unless that is a repair which has to wait.
-func (c *Client) unlessContested(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, field fieldPath, intent uint64, write func() error) error {
-	claim := c.claimOn(ctx, w, live, field.String())
-	err := claim.admit(intent, true, func() string { return c.describeRival(ctx, w, live, field, false) })
+func (c *Client) unlessContested(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, field fieldpath.Path, desiredHash uint64, write func() error) error {
+	limiter := c.limiterFor(ctx, w, live, field.String())
+	err := limiter.allow(desiredHash, true, func() string { return c.describeOtherWriter(ctx, w, live, field, false) })
 	if err == nil {
 		if err = write(); err == nil {
-			c.noteWrite(claim, intent)
+			limiter.recordWrite(desiredHash)
 		}
 	}
 	return err
 }
 
-// noteWrite leaves out withheld writes, which nobody can undo.
-func (c *Client) noteWrite(claim claim, intent uint64) {
-	if !c.Previews() {
-		claim.wrote(intent)
-	}
-}
-
 func (c *Client) patch(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, patch map[string]any, subresource ...string) (*unstructured.Unstructured, error) {
-	child(patch, "metadata")["resourceVersion"] = live.GetResourceVersion()
+	ensureMap(patch, "metadata")["resourceVersion"] = live.GetResourceVersion()
 	written, err := c.merge(ctx, w, live, patch, subresource...)
-	if refused, ok := errors.AsType[*refusal](err); ok && w.Spec().Kind.IsSecret() {
-		refused.discreet = true // admission sees the whole Secret, and may quote it
-	}
-	return written, err
+	return written, redactIf(w.Spec().Kind.IsSecret(), err) // admission sees the whole Secret, and may quote it
 }
 
 // merge sends a merge patch that applies to live, and to no successor of the same name.
 func (c *Client) merge(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, patch map[string]any, subresource ...string) (*unstructured.Unstructured, error) {
-	child(patch, "metadata")["uid"] = string(live.GetUID())
+	ensureMap(patch, "metadata")["uid"] = string(live.GetUID())
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return nil, fmt.Errorf("encoding a patch: %w", err)
@@ -139,28 +131,25 @@ func (c *Client) merge(ctx context.Context, w *watch.Watch, live *unstructured.U
 // Delete removes live, and no successor of the same name. It does nothing if
 // live is nil or already on its way out.
 func (c *Client) Delete(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured) error {
-	if live == nil || live.GetDeletionTimestamp() != nil {
-		return nil
-	}
-	return c.unlessContested(ctx, w, live, nil, intentOf(), func() error {
-		return c.remove(ctx, w, live, metav1.NewUIDPreconditions(string(live.GetUID())))
-	})
+	return c.deleteUnlessContested(ctx, w, live, nil)
 }
 
 // DeleteUnchanged is Delete for the very state of live that it was decided on. It fails with ErrStale for any other.
 func (c *Client) DeleteUnchanged(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured) error {
-	if live.GetDeletionTimestamp() != nil {
-		return nil
-	}
-	return c.unlessContested(ctx, w, live, nil, intentOf(), func() error {
-		return c.remove(ctx, w, live, &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())})
-	})
+	return c.deleteUnlessContested(ctx, w, live, new(live.GetResourceVersion()))
 }
 
-func (c *Client) remove(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, preconditions *metav1.Preconditions) error {
+func (c *Client) deleteUnlessContested(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, resourceVersion *string) error {
+	if live == nil || live.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	return c.unlessContested(ctx, w, live, nil, hashOf(), func() error { return c.remove(ctx, w, live, resourceVersion) })
+}
+
+func (c *Client) remove(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, resourceVersion *string) error {
 	_, err := c.send(ctx, w, "deleting", Change{Before: live}, func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		err := api.Delete(ctx, live.GetName(), metav1.DeleteOptions{
-			Preconditions: preconditions,
+			Preconditions: &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: resourceVersion},
 			// Some kinds, such as Jobs, orphan their pods by default.
 			PropagationPolicy: new(metav1.DeletePropagationBackground),
 		})
@@ -174,7 +163,7 @@ func (c *Client) remove(ctx context.Context, w *watch.Watch, live *unstructured.
 
 type request func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)
 
-// send makes one request and shows its result to the cache.
+// send makes one request and shows its result to the cache. Every write goes through it, and a previewing Client stops here.
 func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change Change, do request) (*unstructured.Unstructured, error) {
 	resource, err := w.Resource()
 	if err != nil {
@@ -184,10 +173,7 @@ func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change 
 		c.preview(change)
 		return change.After, nil
 	}
-	subject := change.Before
-	if subject == nil {
-		subject = change.After
-	}
+	subject := cmp.Or(change.Before, change.After)
 	name := resource.Kind + " " + cache.MetaObjectToName(subject).String()
 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -199,12 +185,12 @@ func (c *Client) send(ctx context.Context, w *watch.Watch, doing string, change 
 		if apierrors.IsNotFound(err) || apierrors.IsServiceUnavailable(err) {
 			w.Recheck()
 		}
-		if isStale(err, change) && !c.stale.lasts(name) {
+		if isStale(err, change) && !c.stale.persists(name) {
 			return nil, fmt.Errorf("%s %s: %w", doing, name, ErrStale)
 		}
-		return nil, &refusal{action: doing + " " + name, cause: err}
+		return nil, &requestError{action: doing + " " + name, cause: err}
 	}
-	c.stale.runs.Delete(name)
+	c.stale.byObject.Delete(name)
 	if log := logr.FromContextOrDiscard(ctx).V(1); log.Enabled() {
 		log.Info("Wrote", "action", doing, "object", name)
 	}

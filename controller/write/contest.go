@@ -18,11 +18,11 @@ import (
 // undid that. The first few in a row are sent at once. The rest back off, or two
 // writers that disagree would keep the API server busy for as long as they run.
 const (
-	promptRepairs  = 5
-	firstBackoff   = time.Second
-	longestBackoff = 30 * time.Second
-	// shortestCalm is the least time that a repair must last for a contest to be over.
-	shortestCalm = 3 * time.Second
+	immediateRepairs = 5
+	firstBackoff     = time.Second
+	longestBackoff   = 30 * time.Second
+	// minQuietPeriod is the least time that a repair must last for a contest to be over.
+	minQuietPeriod = 3 * time.Second
 )
 
 // A ContestedError says that another writer keeps changing an object back.
@@ -48,110 +48,112 @@ func WithWriter(ctx context.Context, writer any) context.Context {
 	return context.WithValue(ctx, writerKey{}, writer)
 }
 
-// A streak is the repairs in a row of one part of one object.
-type streak struct {
-	// intent is a digest of what is written. A write with another one is no repair.
-	intent  uint64
-	repairs int
-	wrote   time.Time
+// A repairHistory is the repairs in a row of one part of one object.
+type repairHistory struct {
+	// desiredHash is a digest of what is written. A write with another one is no repair.
+	desiredHash uint64
+	repairs     int
+	lastWrite   time.Time
 	// lasted is how long it took the other writer to undo a write, the last time that it did.
 	lasted time.Duration
-	// undone is set once the write at wrote is known to be undone.
+	// undone is set once the write at lastWrite is known to be undone.
 	undone bool
 	// message describes the contest. It is empty until there is one.
 	message string
-	// named is set if the message was made while the object existed, and so could name the other writer.
-	named bool
+	// namesWriter is set if the message was made while the object existed, and so could name the other writer.
+	namesWriter bool
 }
 
-func (s streak) due() time.Time {
-	if s.repairs < promptRepairs {
-		return s.wrote
+func (h repairHistory) nextRepair() time.Time {
+	if h.repairs < immediateRepairs {
+		return h.lastWrite
 	}
-	return s.wrote.Add(min(firstBackoff<<min(s.repairs-promptRepairs, 8), longestBackoff))
+	return h.lastWrite.Add(min(firstBackoff<<min(h.repairs-immediateRepairs, 8), longestBackoff))
 }
 
-// over is when the contest counts as ended. It allows for another writer that backs off as we do.
-func (s streak) over() time.Time {
-	return s.wrote.Add(min(2*s.lasted, longestBackoff) + shortestCalm)
+// contestEnds is when the contest counts as ended. It allows for another writer that backs off as we do.
+func (h repairHistory) contestEnds() time.Time {
+	return h.lastWrite.Add(min(2*h.lasted, longestBackoff) + minQuietPeriod)
 }
 
-// A claim is one reconciler's interest in one part of one object.
-type claim struct {
-	streaks *cache.Expiring
-	id      uint64
+// A repairLimiter backs off one reconciler's repairs of one part of one object.
+type repairLimiter struct {
+	histories *cache.Expiring
+	id        uint64
+	preview   bool // a write that was not sent cannot be undone, so none is recorded
 }
 
 var seed = maphash.MakeSeed()
 
-// claimOn returns the claim on a part of obj. The empty part is all that Apply and Delete decide.
-func (c *Client) claimOn(ctx context.Context, w *watch.Watch, obj *unstructured.Unstructured, part string) claim {
+// limiterFor returns the limiter for a part of obj. The empty part is all that Apply and Delete decide.
+func (c *Client) limiterFor(ctx context.Context, w *watch.Watch, obj *unstructured.Unstructured, part string) repairLimiter {
 	id := struct {
 		writer any
 		names  [5]string
 	}{ctx.Value(writerKey{}), [...]string{w.Kind().Group, w.Kind().Kind, obj.GetNamespace(), obj.GetName(), part}}
-	return claim{streaks: c.streaks, id: maphash.Comparable(seed, id)}
+	return repairLimiter{histories: c.repairs, id: maphash.Comparable(seed, id), preview: c.Previews()}
 }
 
-func intentOf(values ...any) uint64 {
+func hashOf(values ...any) uint64 {
 	encoded, _ := json.Marshal(values) //nolint:errchkjson // What cannot be encoded cannot be sent either.
 	return maphash.Bytes(seed, encoded)
 }
 
-func (c claim) load() streak {
-	stored, _ := c.streaks.Get(c.id)
-	s, _ := stored.(streak)
-	return s
+func (l repairLimiter) load() repairHistory {
+	stored, _ := l.histories.Get(l.id)
+	h, _ := stored.(repairHistory)
+	return h
 }
 
-// store keeps s until the object has been left alone for longer than any backoff.
-func (c claim) store(s streak, from time.Time) {
-	c.streaks.Set(c.id, s, time.Until(from)+longestBackoff+2*shortestCalm)
+// store keeps h until the object has been left alone for longer than any backoff.
+func (l repairLimiter) store(h repairHistory, from time.Time) {
+	l.histories.Set(l.id, h, time.Until(from)+longestBackoff+2*minQuietPeriod)
 }
 
-// admit returns a ContestedError if a write with this intent is a repair that has to wait.
+// allow returns a ContestedError if a write of desiredHash is a repair that has to wait.
 // Describe says who changed what, and makes a request to find out if the object exists.
-func (c claim) admit(intent uint64, exists bool, describe func() string) error {
-	s := c.load()
-	if s.intent != intent {
+func (l repairLimiter) allow(desiredHash uint64, exists bool, describe func() string) error {
+	h := l.load()
+	if h.desiredHash != desiredHash {
 		return nil
 	}
-	news := !s.undone
-	if news {
-		s.undone, s.lasted = true, time.Since(s.wrote)
+	justUndone := !h.undone
+	if justUndone {
+		h.undone, h.lasted = true, time.Since(h.lastWrite)
 	}
 	// A writer that replaces the object is first seen between its two requests.
-	if s.repairs >= promptRepairs && (s.message == "" || exists && (news || !s.named)) {
-		s.message = fmt.Sprintf("%s; Knockon now repairs it less often, down to once in %s. Stop one of the two writers, or make them agree", describe(), longestBackoff)
-		s.named = exists
+	if h.repairs >= immediateRepairs && (h.message == "" || exists && (justUndone || !h.namesWriter)) {
+		h.message = fmt.Sprintf("%s; Knockon now repairs it less often, down to once in %s. Stop one of the two writers, or make them agree", describe(), longestBackoff)
+		h.namesWriter = exists
 	}
-	c.store(s, s.wrote.Add(max(s.lasted, s.due().Sub(s.wrote))))
-	if wait := time.Until(s.due()); wait > 0 {
-		return &ContestedError{message: s.message, RetryAfter: wait}
+	l.store(h, h.lastWrite.Add(max(h.lasted, h.nextRepair().Sub(h.lastWrite))))
+	if wait := time.Until(h.nextRepair()); wait > 0 {
+		return &ContestedError{message: h.message, RetryAfter: wait}
 	}
 	return nil
 }
 
-// wrote notes a write that the server accepted.
-func (c claim) wrote(intent uint64) {
-	s := c.load()
-	if s.repairs++; s.intent != intent {
-		s = streak{intent: intent}
+// recordWrite notes a write that the server accepted.
+func (l repairLimiter) recordWrite(desiredHash uint64) {
+	h := l.load()
+	if h.repairs++; h.desiredHash != desiredHash {
+		h = repairHistory{desiredHash: desiredHash}
 	}
-	s.wrote, s.undone = time.Now(), false
-	c.store(s, s.wrote)
+	if h.lastWrite, h.undone = time.Now(), false; !l.preview {
+		l.store(h, h.lastWrite)
+	}
 }
 
-// holds notes that the object is as it should be. It returns a ContestedError until the
+// recordInSync notes that the object is as it should be. It returns a ContestedError until the
 // last repair has lasted for a while, so that a condition does not flap with each round.
-func (c claim) holds() error {
-	s := c.load()
-	if s.message == "" {
+func (l repairLimiter) recordInSync() error {
+	h := l.load()
+	if h.message == "" {
 		return nil
 	}
-	if wait := time.Until(s.over()); wait > 0 {
-		return &ContestedError{message: s.message, RetryAfter: wait}
+	if wait := time.Until(h.contestEnds()); wait > 0 {
+		return &ContestedError{message: h.message, RetryAfter: wait}
 	}
-	c.store(streak{intent: s.intent, wrote: s.wrote}, s.wrote)
+	l.store(repairHistory{desiredHash: h.desiredHash, lastWrite: h.lastWrite}, h.lastWrite)
 	return nil
 }

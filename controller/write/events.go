@@ -22,9 +22,12 @@ type recorder func(about runtime.Object, eventType, reason, message string)
 
 // SendEvents has the Client send its Events in the background until ctx ends.
 //
-// Routine ones have a queue of their own. A full queue drops what comes next, and the good
-// news of a few thousand projects must not delay or cost the word of a failure or a restart.
+// Routine ones have a queue of their own. A full queue drops what comes next, and the Normal
+// Events of a few thousand projects must not delay or displace that of a failure or a restart.
 func (c *Client) SendEvents(ctx context.Context, config *rest.Config) error {
+	if c.Previews() {
+		return nil
+	}
 	client, err := coreclient.NewForConfig(config)
 	if err != nil {
 		return fmt.Errorf("event client: %w", err)
@@ -40,7 +43,7 @@ func (c *Client) SendEvents(ctx context.Context, config *rest.Config) error {
 	return nil
 }
 
-// A yieldingSink lets the work go before the news of it, as both cost the server alike.
+// A yieldingSink holds Events back while other writes are in flight, as both cost the server alike.
 type yieldingSink struct {
 	record.EventSink
 	writes *atomic.Int32
@@ -53,12 +56,17 @@ func (s yieldingSink) Create(event *corev1.Event) (*corev1.Event, error) {
 	return s.EventSink.Create(event)
 }
 
-// Overhear hands a previewing Client's Warnings to hear. Where a kind has no
-// place for a condition, they are the only word of trouble.
-func (c *Client) Overhear(hear func(reason, message string)) {
+// Overhear is OnWarning.
+//
+// Deprecated: use OnWarning.
+func (c *Client) Overhear(hear func(reason, message string)) { c.OnWarning(hear) }
+
+// OnWarning hands a previewing Client's Warning Events to handle. Where a kind
+// has no place for a condition, they are the only sign of trouble.
+func (c *Client) OnWarning(handle func(reason, message string)) {
 	c.urgent = func(_ runtime.Object, eventType, reason, message string) {
 		if eventType == corev1.EventTypeWarning {
-			hear(reason, message)
+			handle(reason, message)
 		}
 	}
 }
@@ -84,5 +92,5 @@ func (r recorder) record(obj *unstructured.Unstructured, eventType, reason, mess
 	// A bare reference, as the recorder may log what it is given.
 	r(&corev1.ObjectReference{
 		APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind(), Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
-	}, eventType, reason, clip(message))
+	}, eventType, reason, truncate(message))
 }

@@ -15,13 +15,13 @@ import (
 // apply, that also removes what other writers added, and needs no managedFields in the cache.
 func (c *Client) exactUpdate(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired) *update {
 	if live == nil {
-		return &update{intent: intentOf(d.Object.Object), send: func() (*unstructured.Unstructured, error) { return c.Create(ctx, w, d.Object) }}
+		return &update{desiredHash: hashOf(d.Object.Object), send: func() (*unstructured.Unstructured, error) { return c.Create(ctx, w, d.Object) }}
 	}
 	patch := exactPatch(live, d)
 	if len(patch) == 0 {
 		return nil
 	}
-	return &update{field: pathsIn(patch)[0], intent: intentOf(d.Object.Object), send: func() (*unstructured.Unstructured, error) {
+	return &update{field: firstFieldIn(patch), desiredHash: hashOf(d.Object.Object), send: func() (*unstructured.Unstructured, error) {
 		if d.Expect != nil {
 			d.Expect(&unstructured.Unstructured{Object: merged(live.Object, patch)})
 		}
@@ -48,7 +48,7 @@ func exactPatch(live *unstructured.Unstructured, d Desired) map[string]any {
 	want, _ := d.Object.Object["metadata"].(map[string]any)
 	for field, drop := range map[string][]string{"labels": d.DropLabels, "annotations": d.DropAnnotations} {
 		if change := sharedMapPatch(have[field], want[field], drop); change != nil {
-			child(patch, "metadata")[field] = change
+			ensureMap(patch, "metadata")[field] = change
 		}
 	}
 	if owners, differ := ownersOf(live, d); differ {

@@ -2,6 +2,7 @@ package write
 
 import (
 	"maps"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"slices"
 	"strings"
 
@@ -109,7 +110,7 @@ func sharePullSecrets(manager string, live, desired *unstructured.Unstructured) 
 		var record string
 		record, recorded = live.GetAnnotations()[wellknown.PullSecretsAnnotation]
 		formerlyOurs = strings.Split(record, ",")
-		if !recorded && appliedFields(manager, live)["f:"+pullSecrets] != nil {
+		if !recorded && below(leavesOf(appliedFieldsV1(manager, live)), fieldpath.FieldNameElement(pullSecrets)) != nil {
 			// With no record, a list that we own is all ours, and needs none while it stays as it is.
 			if slices.Equal(present, ours) {
 				return true
@@ -130,7 +131,7 @@ func sharePullSecrets(manager string, live, desired *unstructured.Unstructured) 
 		}
 	}
 	desired.Object[pullSecrets] = list
-	child(child(desired.Object, "metadata"), "annotations")[wellknown.PullSecretsAnnotation] = strings.Join(ours, ",")
+	ensureMap(ensureMap(desired.Object, "metadata"), "annotations")[wellknown.PullSecretsAnnotation] = strings.Join(ours, ",")
 	return true
 }
 

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// child returns the map under key, making it if need be.
-func child(parent map[string]any, key string) map[string]any {
+// ensureMap returns the map under key, making it if need be.
+func ensureMap(parent map[string]any, key string) map[string]any {
 	m, ok := parent[key].(map[string]any)
 	if !ok {
 		m = map[string]any{}

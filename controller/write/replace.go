@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,14 +10,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"knockon.dev/knockon/controller/watch"
 )
 
 // changedImmutable knows the few fields for which an object is worth replacing, and returns
 // the one that differs. An Invalid error alone is never reason enough to delete something.
-func changedImmutable(live, desired *unstructured.Unstructured) fieldPath {
+func changedImmutable(live, desired *unstructured.Unstructured) fieldpath.Path {
 	if live == nil {
 		return nil
 	}
@@ -24,26 +25,26 @@ func changedImmutable(live, desired *unstructured.Unstructured) fieldPath {
 	case "rbac.authorization.k8s.io/v1 RoleBinding", "rbac.authorization.k8s.io/v1 ClusterRoleBinding":
 		was, _ := live.Object["roleRef"].(map[string]any)
 		if is, stated := desired.Object["roleRef"].(map[string]any); stated && (was["kind"] != is["kind"] || was["name"] != is["name"]) {
-			return fieldPath{"f:roleRef"}
+			return fieldpath.MakePathOrDie("roleRef")
 		}
 	case "v1 ResourceQuota":
 		was, _, _ := unstructured.NestedStringSlice(live.Object, "spec", "scopes")
 		is, _, _ := unstructured.NestedStringSlice(desired.Object, "spec", "scopes")
 		if _, stated := desired.Object["spec"]; stated && !slices.Equal(was, is) && !sets.New(was...).Equal(sets.New(is...)) {
-			return fieldPath{"f:spec", "f:scopes"}
+			return fieldpath.MakePathOrDie("spec", "scopes")
 		}
 	}
 	return nil
 }
 
 // replacement puts a successor in live's place, with the labels and annotations that others had set.
-func (c *Client) replacement(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired, field fieldPath) *update {
-	u := &update{field: field, intent: intentOf(d.Object.Object)}
+func (c *Client) replacement(ctx context.Context, w *watch.Watch, live *unstructured.Unstructured, d Desired, field fieldpath.Path) *update {
+	u := &update{field: field, desiredHash: hashOf(d.Object.Object)}
 	theirs := othersMetadata(c.manager, live, d.Object)
 	if d.Exact {
 		d.Object.Object = merged(theirs, d.Object.Object)
 	}
-	u.first = func() error { return c.makeRoom(ctx, w, live, d.Object) }
+	u.before = func() error { return c.deleteForReplacement(ctx, w, live, d.Object) }
 	u.send = func() (*unstructured.Unstructured, error) {
 		if d.Exact {
 			return c.Create(ctx, w, d.Object)
@@ -60,21 +61,21 @@ func (c *Client) replacement(ctx context.Context, w *watch.Watch, live *unstruct
 
 // othersMetadata is a patch with live's labels and annotations that manager neither applied nor wants.
 func othersMetadata(manager string, live, desired *unstructured.Unstructured) map[string]any {
-	theirs, applied := map[string]any{}, appliedFields(manager, live)
+	theirs, applied := map[string]any{}, cmp.Or(leavesOf(appliedFieldsV1(manager, live)), leaf)
 	for _, field := range []string{"labels", "annotations"} {
 		values, _, _ := unstructured.NestedStringMap(live.Object, "metadata", field)
 		for key, value := range values {
-			_, ours, _ := unstructured.NestedFieldNoCopy(applied, "f:metadata", "f:"+field, "f:"+key)
+			ours := applied.Has(fieldpath.MakePathOrDie("metadata", field, key))
 			if _, wanted, _ := unstructured.NestedFieldNoCopy(desired.Object, "metadata", field, key); !ours && !wanted {
-				child(child(theirs, "metadata"), field)[key] = value
+				ensureMap(ensureMap(theirs, "metadata"), field)[key] = value
 			}
 		}
 	}
 	return theirs
 }
 
-// makeRoom deletes live, but only once the server has agreed to its successor.
-func (c *Client) makeRoom(ctx context.Context, w *watch.Watch, live, successor *unstructured.Unstructured) error {
+// deleteForReplacement deletes live, but only once a dry run has shown that the server accepts its successor.
+func (c *Client) deleteForReplacement(ctx context.Context, w *watch.Watch, live, successor *unstructured.Unstructured) error {
 	action := "replacing " + nameOf(live)
 	if live.GetDeletionTimestamp() != nil {
 		return fmt.Errorf("%s: it is held by the finalizers %v; remove them", action, live.GetFinalizers())
@@ -84,19 +85,12 @@ func (c *Client) makeRoom(ctx context.Context, w *watch.Watch, live, successor *
 		if err != nil {
 			return err
 		}
-		if err := c.rehearse(ctx, c.api(w, resource, live), successor); err != nil {
-			return &refusal{action: action, cause: err}
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		_, err = c.api(w, resource, live).Create(ctx, successor, metav1.CreateOptions{FieldManager: c.manager, DryRun: []string{metav1.DryRunAll}})
+		if err != nil && !apierrors.IsAlreadyExists(err) { // the name is checked last, after validation and admission
+			return &requestError{action: action, cause: err}
 		}
 	}
-	return c.remove(ctx, w, live, metav1.NewUIDPreconditions(string(live.GetUID())))
-}
-
-func (c *Client) rehearse(ctx context.Context, api dynamic.ResourceInterface, obj *unstructured.Unstructured) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err := api.Create(ctx, obj, metav1.CreateOptions{FieldManager: c.manager, DryRun: []string{metav1.DryRunAll}})
-	if apierrors.IsAlreadyExists(err) {
-		return nil // the name is checked last, after validation and admission
-	}
-	return err
+	return c.remove(ctx, w, live, nil)
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"slices"
 	"sync"
 
@@ -24,14 +25,27 @@ func (c *Client) sharedUpdate(ctx context.Context, w *watch.Watch, live, desired
 	// The digest stands for all that the template says but a Secret's values.
 	wanted := []any{desired.GetAnnotations()[wellknown.AppliedAnnotation], desired.Object["data"]}
 	sharesList := sharePullSecrets(c.manager, live, desired)
-	var field fieldPath
+	u := &update{}
 	doing := "updating"
 	if live == nil {
 		// No stored object has this version, so the apply can only create.
 		doing = "creating"
 		desired.SetResourceVersion("1")
 	} else {
-		if field = c.drift(ctx, w, live, desired, sharesList); field == nil {
+		content := withoutIdentity(desired)
+		if sharesList {
+			delete(content, pullSecrets) // whoever appended to it last owns it
+		}
+		if u.field = c.drift(ctx, w, live, desired, content); u.field == nil && !isSubset(content, live.Object) {
+			// A value that differs though we own it is a webhook's rewrite, unless the server has stopped tracking owners.
+			if fetched, patch := retiredVersionsPatch(ctx, w, live); patch != nil {
+				u.field, u.before = firstFieldIn(patch), func() error {
+					_, err := c.patch(ctx, w, fetched, patch)
+					return err
+				}
+			}
+		}
+		if u.field == nil {
 			return nil
 		}
 		if desired.SetUID(live.GetUID()); sharesList {
@@ -42,53 +56,44 @@ func (c *Client) sharedUpdate(ctx context.Context, w *watch.Watch, live, desired
 	apply := func(ctx context.Context, api dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		return api.Apply(ctx, desired.GetName(), desired, metav1.ApplyOptions{FieldManager: c.manager, Force: true})
 	}
-	return &update{field: field, intent: intentOf(wanted...), send: func() (*unstructured.Unstructured, error) {
+	u.desiredHash, u.send = hashOf(wanted...), func() (*unstructured.Unstructured, error) {
 		result, err := c.send(ctx, w, doing, Change{Before: live, After: desired}, apply)
-		if err != nil && live != nil && c.mend(ctx, w, live, desired, err) {
+		if err != nil && live != nil && c.workAround(ctx, w, live, desired, err) {
 			return c.send(ctx, w, doing, Change{Before: live, After: desired}, apply)
 		}
 		return result, err
-	}}
+	}
+	return u
 }
 
-// drift returns a field that applying desired would change, or nil if there is none.
+// drift returns a field that applying desired would change, or nil if there is none. It writes nothing.
+// Content is the part of desired that we should own.
 //
 // For an arbitrary kind nobody can predict the server's defaults and rewrites,
 // so values cannot be compared. Two other things can: whether we want what we
 // last applied, and whether we still own all of it, for whoever changes or
 // removes a field takes it from us.
-func (c *Client) drift(ctx context.Context, w *watch.Watch, live, desired *unstructured.Unstructured, sharesList bool) fieldPath {
-	content := ownable(desired)
+func (c *Client) drift(ctx context.Context, w *watch.Watch, live, desired *unstructured.Unstructured, content map[string]any) fieldpath.Path {
 	switch {
 	case live.GetAnnotations()[wellknown.AppliedAnnotation] != desired.GetAnnotations()[wellknown.AppliedAnnotation]:
-		return fieldPath{"f:metadata", "f:annotations", "f:" + wellknown.AppliedAnnotation}
-	case isSecret(desired) && desired.Object["data"] != nil && !within(desired.Object["data"], live.Object["data"]):
-		return fieldPath{"f:data"}
-	case sharesList && !within(content[pullSecrets], live.Object[pullSecrets]):
-		return fieldPath{"f:" + pullSecrets}
-	case sharesList:
-		delete(content, pullSecrets) // whoever appended to it last owns it
+		return fieldpath.MakePathOrDie("metadata", "annotations", wellknown.AppliedAnnotation)
+	case isSecret(desired) && desired.Object["data"] != nil && !isSubset(desired.Object["data"], live.Object["data"]):
+		return fieldpath.MakePathOrDie("data")
+	case content[pullSecrets] == nil && desired.Object[pullSecrets] != nil && !isSubset(desired.Object[pullSecrets], live.Object[pullSecrets]):
+		return fieldpath.MakePathOrDie(pullSecrets) // shared with others, so compared by value
 	}
-
-	whole := sync.OnceValues(func() (*unstructured.Unstructured, error) { return w.Live(ctx, live.GetNamespace(), live.GetName()) })
-	o := ownership{takenWhole: func(path []string) bool {
-		obj, err := whole()
-		return err != nil || obj == nil || holdsWhole(obj, path)
-	}}
-	if lost := o.lost(appliedFields(c.manager, live), content, live.Object, fieldPath{}); lost != nil {
-		return lost
-	}
-	// A value that differs though we own it is a webhook's rewrite, unless the server has stopped tracking owners.
-	if !within(content, live.Object) && c.renameRetiredVersions(ctx, w, live) {
-		return fieldPath{"f:metadata", "f:managedFields"}
-	}
-	return nil
+	fetch := sync.OnceValues(func() (*unstructured.Unstructured, error) { return w.Live(ctx, live.GetNamespace(), live.GetName()) })
+	// The path has room to grow, or each step down would allocate.
+	return firstUnowned(leavesOf(appliedFieldsV1(c.manager, live)), content, live.Object, make(fieldpath.Path, 0, 12), func(path fieldpath.Path) bool {
+		obj, err := fetch()
+		return err != nil || obj == nil || ownedAtomically(obj, path)
+	})
 }
 
-// ownable returns obj without its identity, which nobody owns.
-func ownable(obj *unstructured.Unstructured) map[string]any {
+// withoutIdentity returns obj without its kind and name, which no field manager owns.
+func withoutIdentity(obj *unstructured.Unstructured) map[string]any {
 	content := maps.Clone(obj.Object)
-	metadata := maps.Clone(child(content, "metadata"))
+	metadata := maps.Clone(ensureMap(content, "metadata"))
 	delete(content, "apiVersion")
 	delete(content, "kind")
 	delete(metadata, "name")
@@ -105,10 +110,10 @@ func prepare(desired *unstructured.Unstructured) error {
 		unstructured.RemoveNestedField(desired.Object, "metadata", field)
 	}
 	if isSecret(desired) {
-		storeAsServerWould(desired)
+		normalizeSecret(desired)
 	}
 	// The digest is of the template's own words, so that it stays the same from release to release.
-	err := fingerprint(desired)
+	err := addDigest(desired)
 	leaveToOthers(desired)
 	return err
 }
@@ -131,10 +136,10 @@ func dropNulls(value any) {
 	}
 }
 
-// storeAsServerWould lets a Secret's values be compared: base64 loses its line
+// normalizeSecret lets a Secret's values be compared: base64 loses its line
 // breaks, and stringData, which is never stored, becomes data. What is malformed
-// stays, for the server to refuse.
-func storeAsServerWould(secret *unstructured.Unstructured) {
+// stays, for the server to reject.
+func normalizeSecret(secret *unstructured.Unstructured) {
 	data, _ := secret.Object["data"].(map[string]any)
 	for key, value := range data {
 		if text, ok := value.(string); ok {
@@ -146,7 +151,7 @@ func storeAsServerWould(secret *unstructured.Unstructured) {
 	plain, _ := secret.Object["stringData"].(map[string]any)
 	for key, value := range plain {
 		if text, ok := value.(string); ok {
-			child(secret.Object, "data")[key] = base64.StdEncoding.EncodeToString([]byte(text))
+			ensureMap(secret.Object, "data")[key] = base64.StdEncoding.EncodeToString([]byte(text))
 			delete(plain, key)
 		}
 	}
@@ -155,7 +160,7 @@ func storeAsServerWould(secret *unstructured.Unstructured) {
 	}
 }
 
-func fingerprint(desired *unstructured.Unstructured) error {
+func addDigest(desired *unstructured.Unstructured) error {
 	unstructured.RemoveNestedField(desired.Object, "metadata", "annotations", wellknown.AppliedAnnotation)
 	content := desired.Object
 	if data, ok := content["data"].(map[string]any); ok && isSecret(desired) {
@@ -167,6 +172,6 @@ func fingerprint(desired *unstructured.Unstructured) error {
 		return fmt.Errorf("encoding %s %s: %w", desired.GetKind(), desired.GetName(), err)
 	}
 	sum := sha256.Sum256(encoded)
-	child(child(desired.Object, "metadata"), "annotations")[wellknown.AppliedAnnotation] = base64.RawURLEncoding.EncodeToString(sum[:15])
+	ensureMap(ensureMap(desired.Object, "metadata"), "annotations")[wellknown.AppliedAnnotation] = base64.RawURLEncoding.EncodeToString(sum[:15])
 	return nil
 }

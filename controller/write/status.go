@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"slices"
 	"strings"
 	"time"
@@ -39,12 +40,12 @@ type Status struct {
 }
 
 // SetStatus writes status if it differs from what obj has, and records an Event
-// if the Ready condition has news.
+// if the Ready condition has changed.
 func (c *Client) SetStatus(ctx context.Context, w *watch.Watch, obj *unstructured.Unstructured, status Status) error {
 	wrote, err := c.patchStatus(ctx, w, obj, status)
 	ready := meta.FindStatusCondition(status.Conditions, Ready)
-	if _, rejected := errors.AsType[*refusal](err); rejected && ctx.Err() == nil || IsContested(err) {
-		// No condition can tell of this, nor of the trouble that it was to tell of.
+	if _, rejected := errors.AsType[*requestError](err); rejected && ctx.Err() == nil || IsContested(err) {
+		// With no status, Events must report both this failure and the problem that the status held.
 		c.Event(obj, true, ReasonOf(err), "cannot write the status: "+err.Error())
 		if ready != nil && ready.Status != metav1.ConditionTrue && !status.Expected {
 			c.Event(obj, true, ready.Reason, ready.Message)
@@ -54,12 +55,12 @@ func (c *Client) SetStatus(ctx context.Context, w *watch.Watch, obj *unstructure
 		return err
 	}
 	was, warning := ConditionOf(obj, Ready), ready.Status != metav1.ConditionTrue && !status.Expected
-	news := was.Reason != ready.Reason || warning && was.Message != clip(ready.Message)
+	changed := was.Reason != ready.Reason || warning && was.Message != truncate(ready.Message)
 	switch {
-	case news && warning && (wrote || was.Type == ""):
+	case changed && warning && (wrote || was.Type == ""):
 		// Where the status cannot hold a condition, an Event is the only way to tell of trouble.
 		c.Event(obj, true, ready.Reason, ready.Message)
-	case news && wrote:
+	case changed && wrote:
 		c.routineEvent(obj, ready.Reason, ready.Message)
 	}
 	return nil
@@ -81,7 +82,7 @@ func (c *Client) patchStatus(ctx context.Context, w *watch.Watch, obj *unstructu
 	}
 	have, _ := obj.Object["status"].(map[string]any)
 	patchFor := func(generation int64) (any, bool) {
-		kept, _ := resource.Shape.Prune("status", status.onto(have, fields, generation))
+		kept, _ := resource.Shape.Prune("status", status.mergedInto(have, fields, generation))
 		want, ok := kept.(map[string]any)
 		if !ok {
 			return nil, false
@@ -100,7 +101,7 @@ func (c *Client) patchStatus(ctx context.Context, w *watch.Watch, obj *unstructu
 	case differs:
 		// Without the subresource, this very write makes the next generation.
 		body["status"], _ = patchFor(obj.GetGeneration() + 1)
-	case !c.doubts.about(obj):
+	case !c.unconfirmed.mayHaveReplaced(obj):
 		return false, nil
 	}
 	var subresource []string
@@ -110,17 +111,17 @@ func (c *Client) patchStatus(ctx context.Context, w *watch.Watch, obj *unstructu
 	} else {
 		reportsOn, _ = schema.Content.Get(obj.Object) // anybody's status write makes a generation
 	}
-	intent := intentOf(obj.GetUID(), reportsOn, status.Conditions, fields)
-	err = c.unlessContested(ctx, w, obj, fieldPath{"f:status"}, intent, func() error {
+	desiredHash := hashOf(obj.GetUID(), reportsOn, status.Conditions, fields)
+	err = c.unlessContested(ctx, w, obj, fieldpath.MakePathOrDie("status"), desiredHash, func() error {
 		_, err := c.patch(ctx, w, obj, body, subresource...)
-		c.doubts.note(obj, err)
+		c.unconfirmed.record(obj, err)
 		return err
 	})
 	return differs && err == nil, err
 }
 
-// onto returns the whole status that results from s.
-func (s Status) onto(have, fields map[string]any, generation int64) map[string]any {
+// mergedInto returns the whole status that results from s.
+func (s Status) mergedInto(have, fields map[string]any, generation int64) map[string]any {
 	want := map[string]any{}
 	maps.Copy(want, have)
 	maps.Copy(want, fields)
@@ -133,7 +134,7 @@ func (s Status) onto(have, fields map[string]any, generation int64) map[string]a
 	conditions := slices.DeleteFunc(slices.Clone(existing), func(c any) bool { return slices.Contains(s.Retire, typeOf(c)) })
 	for _, c := range s.Conditions {
 		fresh := map[string]any{
-			"type": c.Type, "status": string(c.Status), "reason": c.Reason, "message": clip(c.Message),
+			"type": c.Type, "status": string(c.Status), "reason": c.Reason, "message": truncate(c.Message),
 			"observedGeneration": generation, "lastTransitionTime": time.Now().UTC().Format(time.RFC3339),
 		}
 		i := slices.IndexFunc(conditions, func(old any) bool { return typeOf(old) == c.Type })
@@ -172,7 +173,7 @@ func typeOf(condition any) string {
 	return conditionType
 }
 
-func clip(message string) string {
+func truncate(message string) string {
 	if len(message) <= maxMessage {
 		return message
 	}

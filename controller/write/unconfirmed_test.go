@@ -40,7 +40,7 @@ func TestAStatusThatLooksRightIsTestedAfterALostReply(t *testing.T) {
 		want                       string
 	}{
 		{"a refused write", "1", "Down", http.StatusForbidden, change},
-		{"leaves no doubt", "1", "Up", 0, nothing},
+		{"needs no confirming", "1", "Up", 0, nothing},
 		{"a write that times out", "1", "Down", http.StatusGatewayTimeout, change},
 		{"has the cached state tested", "1", "Up", http.StatusConflict, probe},
 		{"again and again", "1", "Up", http.StatusConflict, probe},
