@@ -52,6 +52,22 @@ func Load(path string) (*File, error) {
 	return f, nil
 }
 
+// TemplatePaths returns the paths that a watches file gives under templates, as they are
+// written. It opens no file, and leaves mistakes for Load to report.
+func TemplatePaths(data []byte) (paths []string) {
+	docs, _ := yamldoc.Parse("", data)
+	for _, doc := range docs {
+		for _, entry := range doc.Items {
+			for _, n := range listAt(entry, "templates") {
+				if path, err := textOf(n, "a path in templates"); err == nil {
+					paths = append(paths, path)
+				}
+			}
+		}
+	}
+	return paths
+}
+
 // checkVersion refuses a second version of a kind with templates: one pass renders all of an owner's children.
 func (f *File) checkVersion(e *Entry) error {
 	for _, earlier := range f.Entries {
