@@ -72,6 +72,7 @@ func (r *reconciler) decide(reader *decide.Reader, definition *unstructured.Unst
 		spec: r.Layout.readDefinition(definition), finalizers: definition.GetFinalizers(),
 		Decision: &decide.Decision{Report: &decide.Report{Watch: r.definitions, Object: definition, Status: write.Status{Retire: ansibleConditions}}},
 	}
+	p.recordQuota()
 	switch {
 	case definition.GetNamespace() != "":
 		// Whoever may write in one namespace must not get to grant access to another.

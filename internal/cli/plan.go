@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/metrics"
 	"knockon.dev/knockon/controller/stamp"
 	"knockon.dev/knockon/internal/plan"
@@ -43,8 +42,7 @@ func planCommand() *cobra.Command {
 		}
 		// The other reconcilers would only call for more rights.
 		c.templates, c.stamp = nil, stamp.Options{}
-		preview := controller.NewPreview(c.flags.name)
-		planner := plan.Planner{Engine: c.newEngine(clients, preview.Writer, metrics.New()), Preview: preview, Project: c.project, Clients: clients, Server: server}
+		planner := plan.Planner{Engine: c.newEngine(clients, nil, metrics.New()), Project: c.project, Clients: clients, Server: server}
 		result, err := planner.Plan(cmd.Context(), objects)
 		if err != nil {
 			return err

@@ -26,8 +26,6 @@ type edit struct {
 	watch *watch.Watch
 	// before is nil for a new object.
 	before, after *unstructured.Unstructured
-	// altersLimits is set for a quota of which more changes than projects ignore.
-	altersLimits bool
 	// faults are the server's reasons to reject the edit.
 	faults []string
 }
@@ -62,7 +60,6 @@ func (p *Planner) readEdits(ctx context.Context, objects []*unstructured.Unstruc
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", decide.Describe(obj), err)
 		}
-		e.altersLimits = w == p.quotas && e.alters(p.Project.Layout.LimitsPaths())
 		// As with kubectl apply, the later of two wins.
 		edits = append(slices.DeleteFunc(edits, func(o edit) bool { return o.watch == w && o.Name == e.Name }), e)
 	}

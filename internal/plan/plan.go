@@ -1,8 +1,8 @@
 // Package plan tells what applying some quotas and definitions would change.
 //
-// It runs the project controller twice over one snapshot, with its writes
-// withheld: as things are, and with the files laid over them. What both runs
-// would do is drift, and no part of the plan.
+// It has the project controller decide twice over one snapshot, on an engine
+// that cannot write: as things are, and with the files laid over them. What
+// both would do is drift, and no part of the plan.
 package plan
 
 import (
@@ -18,7 +18,6 @@ import (
 	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/internal/decide"
-	"knockon.dev/knockon/mapping"
 	"knockon.dev/knockon/schema"
 )
 
@@ -81,9 +80,8 @@ type NotReady struct {
 
 // A Planner plans for one operator.
 type Planner struct {
-	// Engine has the project controller alone, and Preview's writer.
+	// Engine has the project controller alone, and no Writer.
 	Engine  *controller.Engine
-	Preview *controller.Preview
 	Project project.Options
 	Clients *watch.Clients
 	// Server is asked for OpenAPI schemas.
@@ -101,7 +99,7 @@ func (p *Planner) Plan(ctx context.Context, objects []*unstructured.Unstructured
 	if err != nil {
 		return nil, err
 	}
-	anyway, err := p.survey(ctx)
+	anyway, err := p.forecast(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +108,7 @@ func (p *Planner) Plan(ctx context.Context, objects []*unstructured.Unstructured
 			return nil, err
 		}
 	}
-	planned, err := p.survey(ctx)
+	planned, err := p.forecast(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -149,8 +147,8 @@ func (p *Planner) watchOf(kind schema.KindRef) *watch.Watch {
 
 type forecasts map[decide.ID]controller.Forecast
 
-func (p *Planner) survey(ctx context.Context) (forecasts, error) {
-	all, err := p.Preview.Survey(ctx, p.Engine)
+func (p *Planner) forecast(ctx context.Context) (forecasts, error) {
+	all, err := p.Engine.Forecast(ctx)
 	byID := forecasts{}
 	for _, f := range all {
 		byID[decide.IDOf(f.Object)] = f
@@ -173,7 +171,7 @@ func (p *Planner) compare(ctx context.Context, edits []edit, anyway, planned for
 	for _, key := range p.definitions.Keys() {
 		id := decide.ID{GroupKind: definitions.GVK().GroupKind(), Key: key}
 		f := planned[id]
-		if !p.reaches(edits, f) {
+		if !reaches(edits, f) {
 			continue
 		}
 		if _, known := errors.AsType[*decide.Problem](f.Err); f.Err != nil && !known && watch.StateOf(f.Err) == "" {
@@ -191,13 +189,11 @@ func (p *Planner) compare(ctx context.Context, edits []edit, anyway, planned for
 }
 
 // reaches reports whether one of the edits would wake a project, or would if the project were not stuck.
-func (p *Planner) reaches(edits []edit, f controller.Forecast) bool {
-	quota := p.Project.Layout.QuotaNameOf(f.Object)
+func reaches(edits []edit, f controller.Forecast) bool {
 	return slices.ContainsFunc(edits, func(e edit) bool {
-		return e.watch == p.quotas && e.Name == quota && e.altersLimits ||
-			slices.ContainsFunc(f.Reads, func(d mapping.Dependency) bool {
-				return d.Kind == e.watch.Kind() && d.Covers(e.after) && e.alters(d.Fields)
-			})
+		return slices.ContainsFunc(f.Uses, func(read decide.Read) bool {
+			return read.Kind == e.watch.Kind() && read.Covers(e.after) && e.alters(read.Fields)
+		})
 	})
 }
 
