@@ -20,7 +20,7 @@ import (
 const fetchTimeout = 15 * time.Second
 
 // bodies holds the few objects of a metadata-only watch that somebody reads.
-// When one moves it is fetched again before the event is routed, so field
+// When one changes it is fetched again before the event is routed, so field
 // filters see real values.
 type bodies struct {
 	watch    *Watch
@@ -78,7 +78,7 @@ func (b *bodies) lookup(key types.NamespacedName) *unstructured.Unstructured {
 }
 
 // release drops a body and wakes all its dependents: with nothing left to
-// compare, any field may have moved. Each given state is announced alike.
+// compare, any field may have changed. The dependents of the given states are woken too.
 func (b *bodies) release(key types.NamespacedName, states ...*unstructured.Unstructured) {
 	b.mu.Lock()
 	held := b.held[key]

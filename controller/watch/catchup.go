@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// catchUpTimeout bounds the check. A cache that it could not vouch for is listed anew.
+// catchUpTimeout bounds the check. A cache that is not confirmed in that time is listed again.
 const catchUpTimeout = 3 * time.Second
 
 var errBehind = errors.New("the cache may be behind what the last leader saw")

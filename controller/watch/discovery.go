@@ -122,7 +122,7 @@ func (c *Clients) shapeOf(ctx context.Context, resource schema.Resource) (*schem
 	defer cancel()
 	body, err := c.page(ctx, "/openapi/v3"+apiPath(resource.GVK().GroupVersion()))
 	if err != nil {
-		// Not wrapped: a schema that is not found is no kind that is not found.
+		// Not wrapped, so that a 404 for the schema is not taken to mean that the kind is absent.
 		return nil, fmt.Errorf("the OpenAPI schema of %s is not available: %s", resource.APIVersion(), err.Error())
 	}
 	return schema.ParseShape(body, resource.GVK())
@@ -135,7 +135,7 @@ func apiPath(gv apischema.GroupVersion) string {
 	return path.Join("/apis", gv.Group, gv.Version)
 }
 
-// Confirm fails if the kind is on its way out. Deleting a CRD deletes its
+// Confirm fails if the kind's CRD is being deleted. Deleting a CRD deletes its
 // objects first, and those deletions must not be taken for anybody's decision.
 func (w *Watch) Confirm(ctx context.Context) error {
 	resource, err := w.Resource()
@@ -157,9 +157,9 @@ func (w *Watch) Confirm(ctx context.Context) error {
 	return fmt.Errorf("kind %s is being removed", resource)
 }
 
-// CRDOutlives reports whether obj, which is being deleted, is not going along
-// with its CRD: that is being deleted neither now, nor was it and has been
-// installed again. Unlike Confirm it cannot trail, but needs the right to get the CRD.
+// CRDOutlives reports whether obj was deleted by itself, and not because its CRD was. That is so
+// if the CRD is not being deleted, and is older than obj's deletion. Unlike Confirm, which asks
+// discovery, it cannot be out of date, but it needs the right to get the CRD.
 func (w *Watch) CRDOutlives(ctx context.Context, obj *unstructured.Unstructured) (bool, error) {
 	resource, err := w.Resource()
 	if err != nil || w.set.clients == nil {

@@ -15,29 +15,29 @@ import (
 )
 
 const (
-	// The pause before another try starts at shortestPause and doubles. Its cap
-	// is how late a newly installed kind can be noticed.
-	shortestPause = 250 * time.Millisecond
-	longestPause  = 3 * time.Second
-	// idleLook is how often a healthy watch of a custom kind asks how it is served.
-	idleLook = time.Minute
-	// grace keeps a hiccup out of a thousand conditions.
+	// The backoff between attempts doubles from minBackoff to maxBackoff, which
+	// is therefore how late a newly installed kind can be noticed.
+	minBackoff = 250 * time.Millisecond
+	maxBackoff = 3 * time.Second
+	// rediscoveryInterval is how often a healthy watch of a custom kind repeats discovery.
+	rediscoveryInterval = time.Minute
+	// grace is how long a failure counts as Pending, so that a brief one is not written to every dependent's status.
 	grace = 3 * time.Second
-	// slowSync is how long a first list may take before that is reported.
-	slowSync = 30 * time.Second
+	// slowSyncThreshold is how long a first list may take before that is reported.
+	slowSyncThreshold = 30 * time.Second
 )
 
-var errMoved = errors.New("moving to another version")
+var errVersionChanged = errors.New("moving to another version")
 
 // A follower runs one watch. Only its own goroutine touches it.
 type follower struct {
 	*Watch
 	log      logr.Logger
 	versions resolver
-	// everSynced and troubleSince decide whether a failure is still within grace.
+	// everSynced and failingSince decide whether a failure is still within grace.
 	everSynced   bool
-	troubleSince time.Time
-	pause        time.Duration
+	failingSince time.Time
+	backoff      time.Duration
 }
 
 func (w *Watch) follow(ctx context.Context) {
@@ -52,14 +52,14 @@ func (w *Watch) follow(ctx context.Context) {
 			return
 		}
 		f.fail(resource, err)
-		if !sleep(ctx, f.pause) {
+		if !sleep(ctx, f.backoff) {
 			return
 		}
-		f.pause = min(max(2*f.pause, shortestPause), longestPause)
+		f.backoff = min(max(2*f.backoff, minBackoff), maxBackoff)
 	}
 }
 
-// serve finds the kind and keeps its informers running until they fail or the kind moves.
+// serve finds the kind and keeps its informers running until they fail or another version must be read.
 func (f *follower) serve(ctx context.Context) (schema.Resource, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -69,9 +69,9 @@ func (f *follower) serve(ctx context.Context) (schema.Resource, error) {
 	if err != nil {
 		return schema.Resource{}, err
 	}
-	if !f.troubleSince.IsZero() {
+	if !f.failingSince.IsZero() {
 		// Where lists work and watches do not, the informers would sync and fail by turns.
-		if err := f.tryWatching(ctx, found.resource); err != nil {
+		if err := f.probeWatches(ctx, found.resource); err != nil {
 			return found.resource, err
 		}
 	}
@@ -83,29 +83,29 @@ func (f *follower) serve(ctx context.Context) (schema.Resource, error) {
 		return found.resource, context.Cause(ctx)
 	}
 
-	// After any upset, look again a few times: discovery and OpenAPI trail a CRD.
-	look := idleLook
-	if !f.troubleSince.IsZero() {
-		look = time.Second
+	// After a failure, repeat discovery sooner at first: discovery and OpenAPI lag behind a change to a CRD.
+	interval := rediscoveryInterval
+	if !f.failingSince.IsZero() {
+		interval = time.Second
 	}
-	f.everSynced, f.troubleSince, f.pause = true, time.Time{}, shortestPause
+	f.everSynced, f.failingSince, f.backoff = true, time.Time{}, minBackoff
 	f.log.Info("Watching", "version", found.resource.Version)
-	f.settleOn(found, objects)
-	return found.resource, f.supervise(ctx, found, objects, look)
+	f.markSynced(found, objects)
+	return found.resource, f.supervise(ctx, found, objects, interval)
 }
 
-func (f *follower) settleOn(found served, objects *store) {
-	if found.passedOver != "" && found.passedOver != f.view.Load().passedOver {
-		f.log.Info("Not following the preferred version; "+cureForRename, "version", found.resource.Version, "cause", found.passedOver)
+func (f *follower) markSynced(found served, objects *store) {
+	if found.skipReason != "" && found.skipReason != f.view.Load().skipReason {
+		f.log.Info("Not following the preferred version; "+renameAdvice, "version", found.resource.Version, "cause", found.skipReason)
 	}
-	f.versions.hold(found.resource)
+	f.versions.rememberFields(found.resource)
 	f.publish(&view{served: found, objects: objects})
 }
 
 func (f *follower) awaitSync(ctx context.Context, synced []cache.DoneChecker) bool {
-	patient, cancel := context.WithTimeout(ctx, slowSync)
+	timed, cancel := context.WithTimeout(ctx, slowSyncThreshold)
 	defer cancel()
-	if cache.WaitFor(patient, "", synced...) {
+	if cache.WaitFor(timed, "", synced...) {
 		return true
 	}
 	if ctx.Err() == nil {
@@ -114,18 +114,18 @@ func (f *follower) awaitSync(ctx context.Context, synced []cache.DoneChecker) bo
 	return cache.WaitFor(ctx, "", synced...)
 }
 
-// supervise returns when the running informers are no longer the right ones.
-func (f *follower) supervise(ctx context.Context, current served, objects *store, look time.Duration) error {
+// supervise repeats discovery, and returns when the informers have failed or must be replaced.
+func (f *follower) supervise(ctx context.Context, current served, objects *store, interval time.Duration) error {
 	_, builtin := schema.Builtin(f.spec.Kind)
 	for {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-f.recheck:
-			sleep(ctx, shortestPause)
-			look = time.Second
-		case <-time.After(look):
-			look = min(2*look, idleLook)
+			sleep(ctx, minBackoff)
+			interval = time.Second
+		case <-time.After(interval):
+			interval = min(2*interval, rediscoveryInterval)
 			objects.sweep()
 			if objects.bodies != nil {
 				objects.bodies.sweep()
@@ -141,30 +141,31 @@ func (f *follower) supervise(ctx context.Context, current served, objects *store
 			return err
 		case err != nil:
 			f.log.V(1).Info("Discovery failed; the watch goes on", "cause", err.Error())
-			look = min(look, longestPause)
+			interval = min(interval, maxBackoff)
 		case found.resource.GVR() != current.resource.GVR() || found.resource.Namespaced != current.resource.Namespaced:
-			return errMoved
+			return errVersionChanged
 		case !reflect.DeepEqual(found, current):
 			current = found
-			f.settleOn(found, objects)
+			f.markSynced(found, objects)
 		}
 	}
 }
 
 func (f *follower) fail(resource schema.Resource, err error) {
-	// With the API server itself away there is nobody to tell, and its return gets fresh grace.
+	// While the API server is down no status can be written, so the grace period starts only once it is back.
 	unreachable := utilnet.IsConnectionRefused(err)
 	if errors.Is(err, errNoWatch) && f.State() == Synced {
 		f.log.Info("The cache is out of date, and is not read until a new list succeeds", "cause", err.Error())
 	}
-	if f.troubleSince.IsZero() || unreachable {
-		f.troubleSince = time.Now()
+	if f.failingSince.IsZero() || unreachable {
+		f.failingSince = time.Now()
 	}
 	problem := *f.spec.explain(resource, err)
-	brief := time.Since(f.troubleSince) < grace
-	// Discovery may list no version for a moment, between two of them. A CRD that is really gone took its objects first.
+	brief := time.Since(f.failingSince) < grace
+	// Discovery may list no version for a moment while a CRD changes versions. So believe at once that
+	// the CRD is gone only if the cache is empty: deleting a CRD deletes its objects first.
 	if problem.State == Absent && resource.Plural == "" && (!brief || f.view.Load().objects.isEmpty()) {
-		f.versions.release()
+		f.versions.forgetFields()
 	}
 	if brief && (f.everSynced || problem.State == Failing) {
 		// A failure that is already reported stays so.
@@ -173,7 +174,7 @@ func (f *follower) fail(resource schema.Resource, err error) {
 		}
 		problem.State = Pending
 	}
-	if unreachable && f.pause == longestPause {
+	if unreachable && f.backoff == maxBackoff {
 		f.log.Info("Cannot reach the API server", "cause", err.Error())
 	}
 	f.report(&problem)
@@ -198,7 +199,7 @@ func (f *follower) report(problem *Unavailable) {
 
 func (f *follower) publish(v *view) {
 	f.view.Store(v)
-	// Dependents can do nothing about a pending watch; whatever follows it wakes them.
+	// Dependents can do nothing about a Pending watch, so they are woken by its next state.
 	if v.err == nil || v.err.State != Pending {
 		f.set.listener.Reset(f.Watch)
 	}

@@ -22,20 +22,20 @@ import (
 // cannot list or watch: left alone, one would retry for ever and still say synced.
 func (w *Watch) startInformers(ctx context.Context, resource schema.Resource, fail func(error)) (*store, []cache.DoneChecker, error) {
 	objects := newStore(w.spec, resource)
-	objects.emptied = newEmptied(w.spec, resource)
+	objects.guard = newLostFieldGuard(w.spec, resource)
 	route := func(before, after *unstructured.Unstructured) { w.set.listener.Changed(w, before, after) }
 	if w.spec.fetches() {
 		objects.bodies = newBodies(w, resource)
 		route = objects.bodies.route(ctx, objects)
 	}
 	objects.announce = func(before, after *unstructured.Unstructured) {
-		// Until the store is published nobody reads it, and publishing wakes everybody.
+		// Nobody reads a store before it has synced, and the Reset that follows wakes every dependent.
 		if w.view.Load().objects == objects {
 			route(before, after)
 		}
 	}
 	deliver := func(obj, before, after *unstructured.Unstructured) {
-		objects.settle(obj.GetNamespace(), obj.GetName())
+		objects.dropOverlay(obj.GetNamespace(), obj.GetName())
 		objects.announce(before, after)
 	}
 	handler := cache.ResourceEventHandlerFuncs{
@@ -51,7 +51,7 @@ func (w *Watch) startInformers(ctx context.Context, resource schema.Resource, fa
 	slim := w.spec.transform(resource)
 	transform := func(item any) (any, error) {
 		item, err := slim(item)
-		objects.holdIfEmptied(asObject(item))
+		objects.holdIfFieldLost(asObject(item))
 		return item, err
 	}
 
@@ -73,10 +73,10 @@ func (w *Watch) startInformers(ctx context.Context, resource schema.Resource, fa
 		synced = append(synced, registration.HasSyncedChecker())
 	}
 	for _, informer := range informers {
-		go informer.RunWithContext(withOutageTimer(ctx, longestOutage, fail))
+		go informer.RunWithContext(withOutageTimer(ctx, maxOutage, fail))
 	}
-	if objects.emptied != nil {
-		go func() { fail(w.confirmEmptied(ctx, resource, objects)) }()
+	if objects.guard != nil {
+		go func() { fail(w.confirmLostFields(ctx, resource, objects)) }()
 	}
 	return objects, synced, nil
 }
@@ -92,7 +92,7 @@ func (w *Watch) newInformer(resource schema.Resource, sh *shard, indexers cache.
 			w.Recheck()
 		}
 		if !isWatch && options.ResourceVersion == "0" {
-			// "0" may be answered from the past, which would look like a change.
+			// A list at "0" may come from a stale cache, and older objects would look like changes.
 			options.ResourceVersion = ""
 		}
 	}
@@ -113,20 +113,20 @@ func (w *Watch) newInformer(resource schema.Resource, sh *shard, indexers cache.
 	}, &metav1.PartialObjectMetadata{}, 0, indexers)
 }
 
-// tryWatching opens each of the watches that the informers would, and closes it again.
-func (w *Watch) tryWatching(ctx context.Context, resource schema.Resource) error {
+// probeWatches opens each of the watches that the informers would, and closes it again.
+func (w *Watch) probeWatches(ctx context.Context, resource schema.Resource) error {
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
 	for i, sh := range newStore(w.spec, resource).shards {
-		if err := w.tryShard(ctx, resource, sh, i == 0); err != nil {
+		if err := w.probeShard(ctx, resource, sh, i == 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// tryShard with linger also waits a moment for an error that comes as the first event.
-func (w *Watch) tryShard(ctx context.Context, resource schema.Resource, sh *shard, linger bool) error {
+// probeShard opens and closes one watch. With awaitEvent it waits a moment for an error that comes as the first event.
+func (w *Watch) probeShard(ctx context.Context, resource schema.Resource, sh *shard, awaitEvent bool) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	options := metav1.ListOptions{ResourceVersion: "0"} // from the server's cache
@@ -136,7 +136,7 @@ func (w *Watch) tryShard(ctx context.Context, resource schema.Resource, sh *shar
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	defer opened.Stop()
-	if !linger {
+	if !awaitEvent {
 		return nil
 	}
 	select {

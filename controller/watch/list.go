@@ -32,7 +32,7 @@ func listMetadata(ctx context.Context, client metadata.ResourceInterface, option
 			return nil, err
 		}
 		for i := range page.Items {
-			dropBulk(&page.Items[i])
+			dropLargeMetadata(&page.Items[i])
 		}
 		return page, nil
 	})

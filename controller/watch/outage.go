@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	// longestOutage is how long a cache counts as synced without an open watch. It is long
+	// maxOutage is how long a cache counts as synced without an open watch. It is long
 	// enough that a busy server is not sent a new list for every few 429s.
-	longestOutage = 10 * time.Second
-	// provenAfter is how long a watch must stay open to count. The server may accept one and then send an error.
-	provenAfter = time.Second
+	maxOutage = 10 * time.Second
+	// minWatchDuration is how long a watch must stay open to count. The server may accept one and then send an error.
+	minWatchDuration = time.Second
 )
 
 var (
@@ -87,7 +87,7 @@ func (t outageTransport) RoundTrip(request *http.Request) (*http.Response, error
 	case response.StatusCode == http.StatusTooManyRequests:
 		outage.start(errThrottled)
 	case response.StatusCode == http.StatusOK:
-		response.Body = &watchBody{ReadCloser: response.Body, outage: outage, proof: time.AfterFunc(provenAfter, outage.stop)}
+		response.Body = &watchBody{ReadCloser: response.Body, outage: outage, proof: time.AfterFunc(minWatchDuration, outage.stop)}
 	}
 	return response, err
 }

@@ -16,17 +16,17 @@ type ownWrite struct {
 func (s *store) remember(obj *unstructured.Unstructured, deleted bool) {
 	key := KeyOf(obj)
 	if s.shardOf(key.Namespace, key.Name) != nil {
-		s.holdIfEmptied(obj)
-		s.hold(key, ownWrite{obj: obj, deleted: deleted})
-		s.settle(key.Namespace, key.Name)
+		s.holdIfFieldLost(obj)
+		s.recordWrite(key, ownWrite{obj: obj, deleted: deleted})
+		s.dropOverlay(key.Namespace, key.Name)
 	}
 }
 
-// hold keeps the later of two writes, whose answers may come in either order.
-func (s *store) hold(key types.NamespacedName, write ownWrite) {
+// recordWrite keeps the later of two writes to an object, whose responses may come in either order.
+func (s *store) recordWrite(key types.NamespacedName, write ownWrite) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if held, ok := s.written[key.Namespace][key.Name]; ok && held.follows(write) {
+	if held, ok := s.written[key.Namespace][key.Name]; ok && held.newerThan(write) {
 		return
 	}
 	if s.written[key.Namespace] == nil {
@@ -35,18 +35,18 @@ func (s *store) hold(key types.NamespacedName, write ownWrite) {
 	s.written[key.Namespace][key.Name] = write
 }
 
-func (w ownWrite) follows(other ownWrite) bool {
+func (w ownWrite) newerThan(other ownWrite) bool {
 	if other.deleted && other.obj.GetUID() == w.obj.GetUID() {
-		return false // a deletion bears the version that it was decided on, not its own
+		return false // a deletion has only the resource version of the object that was deleted
 	}
 	return olderThan(other.obj.GetResourceVersion(), w.obj.GetResourceVersion())
 }
 
-// settle drops the overlay for one object once the informer has overtaken it.
+// dropOverlay drops the overlay for one object once the informer has overtaken it.
 //
 // A list after a broken watch may skip the state that we wrote. If somebody undid the write
-// meanwhile, the informer then sees no change, though the writer must. So it is told here.
-func (s *store) settle(namespace, name string) {
+// meanwhile, the informer reports no change, so the difference from our write is announced here.
+func (s *store) dropOverlay(namespace, name string) {
 	write, dropped := s.dropIfSeen(namespace, name)
 	if !dropped || write.deleted || s.announce == nil {
 		return
@@ -74,7 +74,7 @@ func (s *store) dropIfSeen(namespace, name string) (ownWrite, bool) {
 	return write, true
 }
 
-// sweep settles what no event came for, as when a list skips an object's whole life.
+// sweep drops the overlays for which no event came, as when an object was created and deleted between two lists.
 func (s *store) sweep() {
 	var keys []types.NamespacedName
 	s.mu.RLock()
@@ -85,7 +85,7 @@ func (s *store) sweep() {
 	}
 	s.mu.RUnlock()
 	for _, key := range keys {
-		s.settle(key.Namespace, key.Name)
+		s.dropOverlay(key.Namespace, key.Name)
 	}
 }
 

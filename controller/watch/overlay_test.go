@@ -14,7 +14,7 @@ func TestAWriteThatTheInformerSkipsIsAnnouncedAgainstWhatFollowed(t *testing.T) 
 	at := func(resourceVersion string) *unstructured.Unstructured { return version("1", resourceVersion) }
 	type step func(*store) error
 	wrote := func(s *store) error { s.remember(at("5"), false); return nil }
-	event := func(s *store) error { s.settle("", "a"); return nil }
+	event := func(s *store) error { s.dropOverlay("", "a"); return nil }
 	swept := func(s *store) error { s.sweep(); return nil }
 	listed := func(version string, items ...any) step {
 		return func(s *store) error { return s.shards[0].Replace(items, version) }

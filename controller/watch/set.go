@@ -2,8 +2,8 @@
 // go, change version and fail.
 //
 // Each [Watch] finds its kind, starts, and stops on its own, so one missing or
-// forbidden kind holds up no other. Reads never wait for a cache: until it is
-// in step they fail with [*Unavailable], which means "unknown", never "absent".
+// forbidden kind holds up no other. Reads never wait for a cache: until it has
+// synced they fail with [*Unavailable], which means "unknown", never "absent".
 package watch
 
 import (
@@ -18,7 +18,7 @@ import (
 type Listener interface {
 	// Changed reports one event; before is nil for a creation, after for a deletion.
 	Changed(w *Watch, before, after *unstructured.Unstructured)
-	// Reset reports that anything may have changed: w synced, moved or failed.
+	// Reset reports that anything may have changed: w synced, changed version, failed or closed.
 	Reset(w *Watch)
 	// Wants reports whether anything still depends on obj.
 	Wants(w *Watch, obj *unstructured.Unstructured) bool
@@ -51,7 +51,7 @@ func NewSet(clients *Clients, listener Listener) *Set {
 func (s *Set) Open(spec Spec) *Watch {
 	for _, w := range s.watches {
 		if w.spec.sharesWith(spec) {
-			w.spec.absorb(spec)
+			w.spec.merge(spec)
 			return w
 		}
 	}

@@ -75,8 +75,8 @@ func (s Spec) slimMetadata(obj *unstructured.Unstructured) {
 	}
 }
 
-// dropBulk removes the parts of metadata that can be as large as the object.
-func dropBulk(partial *metav1.PartialObjectMetadata) {
+// dropLargeMetadata removes the parts of metadata that can be as large as the object.
+func dropLargeMetadata(partial *metav1.PartialObjectMetadata) {
 	delete(partial.Annotations, lastApplied)
 	partial.ManagedFields = nil
 }
@@ -87,7 +87,7 @@ func (s Spec) transform(resource schema.Resource) func(any) (any, error) {
 	apiVersion := resource.APIVersion()
 	return func(item any) (any, error) {
 		if partial, ok := item.(*metav1.PartialObjectMetadata); ok {
-			dropBulk(partial)
+			dropLargeMetadata(partial)
 			metadata, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&partial.ObjectMeta)
 			if err != nil {
 				return nil, fmt.Errorf("converting the metadata of %s: %w", partial.Name, err)

@@ -47,7 +47,7 @@ type Spec struct {
 
 	// Reads gives the fields read at a version; see [Field].
 	Reads func(version string) []Field
-	// FieldsStay vouches that no version of the kind ever loses a field, as is promised of our own.
+	// FieldsStay says that no version of the kind ever loses a field, as is true of Knockon's own CRDs.
 	FieldsStay bool
 
 	// Verbs are those used beyond list and watch.
@@ -57,7 +57,7 @@ type Spec struct {
 }
 
 // A Field is something that reconcilers read of a kind. A watch never moves to
-// a version that lacks one it has been reading, where it would look emptied.
+// a version that lacks one it has been reading, because every object would seem to have lost it.
 type Field struct {
 	// Name is the same at every version; Path may differ.
 	Name string
@@ -102,7 +102,7 @@ func (s Spec) identity() string {
 	return fmt.Sprint(s.Kind, "|", s.Scope(), "|", s.Content, s.Optional, "|", s.IndexLabel, "|", s.Manager)
 }
 
-func (s *Spec) absorb(o Spec) {
+func (s *Spec) merge(o Spec) {
 	s.Verbs = append(s.Verbs[:len(s.Verbs):len(s.Verbs)], o.Verbs...)
 	s.WritesStatus = s.WritesStatus || o.WritesStatus
 	s.RecordsEvents = s.RecordsEvents || o.RecordsEvents

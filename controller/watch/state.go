@@ -34,7 +34,7 @@ const (
 type Unavailable struct {
 	Kind  schema.KindRef
 	State State
-	// Cause says what is wrong and, where there is one, the cure.
+	// Cause says what is wrong and, if possible, how to fix it.
 	Cause string
 	// Discovered is the kind's real name, if discovery found it and only reading failed.
 	Discovered apischema.GroupKind
@@ -56,7 +56,7 @@ func absent(kind schema.KindRef) *Unavailable {
 	return &Unavailable{Kind: kind, State: Absent, Cause: "the cluster does not serve it; install its CRD"}
 }
 
-// explain turns the error of a read of resource into words for a condition.
+// explain turns the error of a read of resource into a state, and a message for a status condition.
 func (s Spec) explain(resource schema.Resource, err error) *Unavailable {
 	if unavailable, ok := errors.AsType[*Unavailable](err); ok {
 		return unavailable

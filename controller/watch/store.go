@@ -22,12 +22,12 @@ type store struct {
 	// selector is the spec's Labels, without which the informers never see an object.
 	selector labels.Selector
 	shards   []*shard
-	bodies   *bodies  // nil unless the spec fetches
-	emptied  *emptied // nil unless informers run, and the kind's fields can go
+	bodies   *bodies         // nil unless the spec fetches
+	guard    *lostFieldGuard // nil unless informers run, and the kind's schema can lose fields
 	// announce routes a change to the dependents. It is nil where no informer runs.
 	announce func(before, after *unstructured.Unstructured)
 
-	mu      sync.RWMutex                   // guards written, and what emptied holds
+	mu      sync.RWMutex                   // guards written, and guard.held
 	written map[string]map[string]ownWrite // by namespace, then name
 }
 
@@ -84,7 +84,7 @@ func (s *store) shardOf(namespace, name string) *shard {
 func (s *store) get(namespace, name string) *unstructured.Unstructured {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.emptied.visible(s.newest(namespace, name))
+	return s.guard.visible(s.newest(namespace, name))
 }
 
 // newest returns our own write or the informer's object, whichever is later. The caller holds mu.
@@ -114,7 +114,7 @@ func (s *store) list(namespace string, selector labels.Selector) []*unstructured
 			case write.deleted:
 				found[key] = nil
 			default:
-				found[key] = s.emptied.visible(write.obj)
+				found[key] = s.guard.visible(write.obj)
 			}
 		}
 	}
@@ -130,7 +130,7 @@ func (s *store) list(namespace string, selector labels.Selector) []*unstructured
 			obj := asObject(item)
 			key := KeyOf(obj)
 			if _, overlaid := found[key]; !overlaid && (namespace == "" || key.Namespace == namespace) {
-				found[key] = s.emptied.visible(obj)
+				found[key] = s.guard.visible(obj)
 			}
 		}
 	}

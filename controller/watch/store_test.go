@@ -45,7 +45,7 @@ func TestReadsShowOurOwnWrites(t *testing.T) {
 			if err := apply(e.obj); err != nil {
 				t.Fatal(err)
 			}
-			s.settle(e.obj.GetNamespace(), e.obj.GetName())
+			s.dropOverlay(e.obj.GetNamespace(), e.obj.GetName())
 		}
 		either := rapid.SampledFrom([]string{"a", "b"})
 

@@ -12,27 +12,27 @@ import (
 	"knockon.dev/knockon/schema"
 )
 
-// shapePatience is how long a kind's only version waits for its OpenAPI schema,
+// schemaTimeout is how long a kind's only version waits for its OpenAPI schema,
 // which some aggregated APIs never publish.
-const shapePatience = 10 * time.Second
+const schemaTimeout = 10 * time.Second
 
 // served is how a kind is read, and at which versions it could be.
 type served struct {
 	resource    schema.Resource
 	apiVersions []string
-	// passedOver says why no version that the server prefers will do, if there is one.
-	passedOver string
+	// skipReason says why the versions that the server prefers are not read. It is empty if the first choice is.
+	skipReason string
 }
 
-const cureForRename = "give the new path with --field, in --trigger or in the watches file"
+const renameAdvice = "give the new path with --field, in --trigger or in the watches file"
 
 // A resolver picks the version at which to read a kind.
 type resolver struct {
 	clients *Clients
 	spec    Spec
 	// reading names the fields that exist at the version in use. It is nil before there is one.
-	reading        sets.Set[string]
-	shapelessSince time.Time
+	reading       sets.Set[string]
+	noSchemaSince time.Time
 }
 
 func (r *resolver) resolve(ctx context.Context) (served, error) {
@@ -54,7 +54,7 @@ func (r *resolver) resolve(ctx context.Context) (served, error) {
 	if err := r.addShapes(ctx, resources); err != nil {
 		return served{}, err
 	}
-	found.resource, found.passedOver, err = r.choose(resources)
+	found.resource, found.skipReason, err = r.choose(resources)
 	return found, err
 }
 
@@ -68,15 +68,15 @@ func (r *resolver) addShapes(ctx context.Context, resources []schema.Resource) e
 			resources[i].Shape = shape
 			continue
 		}
-		if r.shapelessSince.IsZero() {
-			r.shapelessSince = time.Now()
+		if r.noSchemaSince.IsZero() {
+			r.noSchemaSince = time.Now()
 		}
-		if len(resources) == 1 && r.reading == nil && time.Since(r.shapelessSince) > shapePatience {
+		if len(resources) == 1 && r.reading == nil && time.Since(r.noSchemaSince) > schemaTimeout {
 			return nil
 		}
 		return err
 	}
-	r.shapelessSince = time.Time{}
+	r.noSchemaSince = time.Time{}
 	return nil
 }
 
@@ -85,7 +85,7 @@ func (r *resolver) addShapes(ctx context.Context, resources []schema.Resource) e
 // While running, that means the fields being read. A process that has just
 // started has read none, so it compares with the older versions still served
 // and comes to the same answer as the process before it.
-func (r *resolver) choose(resources []schema.Resource) (chosen schema.Resource, passedOver string, err error) {
+func (r *resolver) choose(resources []schema.Resource) (chosen schema.Resource, skipReason string, err error) {
 	var faults []string
 	for i, resource := range resources {
 		needed := r.reading
@@ -99,7 +99,7 @@ func (r *resolver) choose(resources []schema.Resource) (chosen schema.Resource, 
 		faults = append(faults, fmt.Sprintf("%s has no %s", resource.Version, strings.Join(lacking, ", ")))
 	}
 	return schema.Resource{}, "", &Unavailable{Kind: r.spec.Kind, State: Incompatible,
-		Cause: strings.Join(faults, "; ") + "; serve a version that has, or " + cureForRename}
+		Cause: strings.Join(faults, "; ") + "; serve a version that has, or " + renameAdvice}
 }
 
 // lacking returns the paths of the required and the needed fields that resource has no place for.
@@ -134,14 +134,14 @@ func (r *resolver) present(resource schema.Resource) sets.Set[string] {
 	return names
 }
 
-// hold notes that resource is now being read.
-func (r *resolver) hold(resource schema.Resource) {
+// rememberFields notes the fields of the version now being read, which a later version must have too.
+func (r *resolver) rememberFields(resource schema.Resource) {
 	if resource.Shape != nil {
 		r.reading = r.present(resource)
 	}
 }
 
-// release forgets the fields once the kind is gone, and all its objects with it.
-func (r *resolver) release() {
-	r.reading, r.shapelessSince = nil, time.Time{}
+// forgetFields is for when the kind is gone, and all its objects with it.
+func (r *resolver) forgetFields() {
+	r.reading, r.noSchemaSince = nil, time.Time{}
 }

@@ -69,7 +69,7 @@ func TestChoosingAVersion(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			r := resolver{spec: Spec{Reads: tc.reads}}
 			for _, resource := range tc.held {
-				r.hold(resource)
+				r.rememberFields(resource)
 			}
 			chosen, because, err := r.choose(tc.served)
 			if tc.want == "" {
@@ -105,7 +105,7 @@ func TestNoMoveLosesAField(t *testing.T) {
 				t.Fatalf("reading %v of %v: got %q, %v", reading, has, chosen.Version, err)
 			}
 			if err == nil {
-				r.hold(chosen)
+				r.rememberFields(chosen)
 				reading = has[chosen.Version]
 			}
 		}

@@ -175,7 +175,7 @@ func (w *Watch) Deleted(obj *unstructured.Unstructured) {
 	}
 }
 
-// Recheck asks the watch to look again at how its kind is served.
+// Recheck asks the watch to repeat discovery for its kind.
 func (w *Watch) Recheck() {
 	select {
 	case w.recheck <- struct{}{}:
