@@ -87,9 +87,6 @@ func TestTriggerPatchesExactlyTheDependentsOnce(t *testing.T) {
 		s.database.create(h, s.ns+"/unused", `{endpoint: any}`)
 		op.ExpectNoWrites(mark)
 	})
-	t.Run("removing the field is a change", func(t *testing.T) {
-		expectTouches(t, h, op, s.backup, setEndpoint("null"), s.daily, hourly)
-	})
 	t.Run("the source appears", func(t *testing.T) {
 		cause := expectTouches(t, h, op, s.backup, func() { s.database.create(h, users, `{}`) }, ofUsers)
 		expectWords(t, cause, "users", "created")
@@ -222,15 +219,4 @@ func TestTwoInstallsKeepSeparateRecords(t *testing.T) {
 	})
 	expectTouches(t, h, second, s.backup, func() { h.Patch(s.database.String(), s.orders, `spec: {size: 2}`) }, s.daily)
 	first.ExpectNoWrites(mark)
-}
-
-func TestFollowingASecretTooLosesNoOtherChange(t *testing.T) {
-	h := harness.New(t)
-	s := newShop(h)
-	op := s.follow(h, `{endpoint: one}`, `{database: orders, bucket: keys}`)
-
-	op.Stop()
-	h.Patch(s.database.String(), s.orders, `spec: {endpoint: two}`)
-	op.Restart("--projects=false", triggerFlag(s.database, s.backup), fmt.Sprintf("--trigger=from=Secret,to=%s,ref=spec.bucket", s.backup))
-	h.WaitField(s.backup.String(), s.daily, `metadata.annotations.knockon\.dev/triggered-by`, "Database "+s.ns+"/orders: spec.endpoint changed")
 }

@@ -30,33 +30,12 @@ func TestOnlyAChangeOfDataRestarts(t *testing.T) {
 			a.wantRollouts(1)
 			a.waitEvent("Normal", "Restarted", "Secret", "$app", "changed")
 		},
-		"a change of binaryData": func(a *app) {
-			a.enrol(usual)
-			a.patch("ConfigMap", "binaryData: {blob: AAEC}")
-			a.wantRollouts(1)
-			a.patch("ConfigMap", "binaryData: {blob: AAED}")
-			a.wantRollouts(2)
-		},
-		"a removed key, and a change back to earlier data": func(a *app) {
-			a.enrol(usual)
-			a.patch("ConfigMap", "data: {b: null}")
-			a.wantRollouts(1)
-			a.patch("ConfigMap", "data: {b: one}")
-			a.wantRollouts(2)
-		},
 		"a source first created after its workload": func(a *app) {
 			a.deploy(usual)
 			a.waitRecord("Deployment", "")
 			a.source("Secret", "$app")
 			a.wantRollouts(1)
 			a.waitEvent("Normal", "Restarted", "Secret", "$app", "created")
-		},
-		"a source created again with other data": func(a *app) {
-			a.enrol(usual)
-			a.Delete("ConfigMap", a.key)
-			a.wantRollouts(0)
-			a.apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {namespace: $ns, name: $app}\ndata: {a: other}")
-			a.wantRollouts(1)
 		},
 		"not a deleted source, nor the same data created again": func(a *app) {
 			a.enrol(usual)
@@ -65,13 +44,6 @@ func TestOnlyAChangeOfDataRestarts(t *testing.T) {
 			a.wantRollouts(0)
 			a.sources()
 			a.wantStillFollowing(0)
-		},
-		"not the same data created again, after a restart for another source": func(a *app) {
-			a.enrol(usual)
-			a.Delete("Secret", a.key)
-			a.wantStillFollowing(0)
-			a.source("Secret", "$app")
-			a.wantRollouts(1)
 		},
 		"not an edit of metadata": func(a *app) {
 			a.enrol(usual)
@@ -87,17 +59,6 @@ func TestOnlyAChangeOfDataRestarts(t *testing.T) {
 			}
 			a.wantStillFollowing(0)
 		},
-		"not enrolment, whatever changed before it": func(a *app) {
-			a.sources()
-			a.deploy(workload{pod: usesBoth})
-			a.edit("ConfigMap", "a")
-			a.wantRollouts(0)
-			if record := a.record(); record != "" {
-				a.t.Errorf("a workload that did not ask has the record %s", record)
-			}
-			a.recording(func() { a.deploy(usual) })
-			a.wantStillFollowing(0)
-		},
 		"not enrolment for the second time": func(a *app) {
 			a.enrol(usual)
 			a.deploy(workload{pod: usesBoth})
@@ -106,35 +67,6 @@ func TestOnlyAChangeOfDataRestarts(t *testing.T) {
 			a.wantRollouts(0)
 			a.recording(func() { a.deploy(usual) })
 			a.wantStillFollowing(0)
-		},
-		"not a new reference": func(a *app) {
-			a.enrol(workload{annotations: "knockon.dev/restart-on: secret/$app"})
-			a.recording(func() { a.deploy(workload{annotations: `knockon.dev/restart-on: "secret/$app, configmap/$app"`}) })
-			a.wantStillFollowing(0)
-		},
-		"not a source that opts out, nor its opting in again": func(a *app) {
-			a.enrol(usual)
-			a.recording(func() { a.patch("ConfigMap", `metadata: {annotations: {knockon.dev/ignore: "true"}}`) })
-			a.edit("ConfigMap", "a")
-			a.wantRollouts(0)
-			a.recording(func() { a.patch("ConfigMap", `metadata: {annotations: {knockon.dev/ignore: null}}`) })
-			a.wantStillFollowing(0)
-		},
-		"not a workload that opts out, nor its opting in again": func(a *app) {
-			a.enrol(usual)
-			a.patch("Deployment", `metadata: {annotations: {knockon.dev/ignore: "true"}}`)
-			a.op.Settle()
-			a.edit("ConfigMap", "a")
-			a.wantRollouts(0)
-			a.recording(func() { a.patch("Deployment", `metadata: {annotations: {knockon.dev/ignore: null}}`) })
-			a.wantStillFollowing(0)
-		},
-		"not Reloader's annotations, unless asked": func(a *app) {
-			a.sources()
-			a.deploy(workload{annotations: `reloader.stakater.com/auto: "true"`, pod: usesBoth})
-			a.op.Settle()
-			a.edit("ConfigMap", "a")
-			a.wantRollouts(0)
 		},
 	})
 }

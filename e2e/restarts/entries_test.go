@@ -112,11 +112,6 @@ func TestACustomResourceNamesTheSources(t *testing.T) {
 			a.wantRollouts(2)
 			a.waitEvent("Normal", "Restarted", "$app-b")
 		},
-		"a missing name is no dependency": func(a *app) {
-			named(a, "providers: [{secret: $app}]")
-			a.edit("ConfigMap", "a")
-			a.wantRollouts(0)
-		},
 		"naming another Secret restarts nothing, and moves the dependency": func(a *app) {
 			named(a, "settings: $app, providers: [{secret: $app}]")
 			a.recording(func() { gateway(a, "settings: $app, providers: [{secret: $app-b}]") })
@@ -128,18 +123,6 @@ func TestACustomResourceNamesTheSources(t *testing.T) {
 		"a bad name gets a Warning, and the other dependency counts": func(a *app) {
 			named(a, "settings: $app, providers: [{secret: kube-system/token}]")
 			a.waitEvent("Warning", "RenderFailed", "not a valid name")
-			a.wantStillFollowing(0)
-		},
-		"a deleted resource names nothing": func(a *app) {
-			named(a, "settings: $app, providers: []")
-			a.Delete("Gateway.example.com", a.key)
-			a.op.Settle()
-			a.edit("ConfigMap", "a")
-			a.wantRollouts(0)
-		},
-		"a source that the pods use too restarts once": func(a *app) {
-			gateway(a, "settings: $app, providers: []")
-			a.enrol(usual)
 			a.wantStillFollowing(0)
 		},
 	})

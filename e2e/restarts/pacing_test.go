@@ -1,39 +1,38 @@
 package restarts_test
 
 import (
-	"fmt"
 	"testing"
 	"time"
 )
 
 func TestChangesWithinTheDelayMakeOneRestart(t *testing.T) {
 	const delay = 3 * time.Second
-	wantOnly := func(a *app, rollouts int) {
+	// A restart that comes a whole delay after the last edit began has that edit in it, so no other is pending.
+	wantOneAfter := func(a *app, lastEdit time.Time) {
 		a.t.Helper()
-		a.waitRollouts(rollouts)
-		a.Consistently(delay, func() error {
-			if got := a.replicaSets() - 1; got != rollouts {
-				return fmt.Errorf("rolled %d times, want %d", got, rollouts)
-			}
-			return nil
-		})
-		a.wantRollouts(rollouts)
+		if waited := a.parseTime(a.waitRestartedAt("Deployment", "")).Sub(lastEdit); waited < delay {
+			a.t.Errorf("restarted %s after the last edit, want at least %s", waited, delay)
+		}
+		a.wantRollouts(1)
 	}
 
 	newSite(t).start("--restarts", "--restart-delay="+delay.String()).run(scenarios{
 		"five edits 100 ms apart": func(a *app) {
 			a.enrol(usual)
+			var lastEdit time.Time
 			for range 5 {
+				lastEdit = time.Now()
 				a.edit("ConfigMap", "a")
 				time.Sleep(100 * time.Millisecond)
 			}
-			wantOnly(a, 1)
+			wantOneAfter(a, lastEdit)
 		},
 		"a ConfigMap and a Secret changed together": func(a *app) {
 			a.enrol(usual)
 			a.edit("ConfigMap", "a")
+			lastEdit := time.Now()
 			a.edit("Secret", "a")
-			wantOnly(a, 1)
+			wantOneAfter(a, lastEdit)
 			a.waitEvent("Normal", "Restarted", "ConfigMap", "Secret")
 		},
 	})

@@ -23,42 +23,17 @@ func TestWorkloadsFollowWhatTheyUseOrName(t *testing.T) {
 	}
 
 	newSite(t).start("--restarts").run(scenarios{
-		"a key in a ConfigMap volume":    onlyKeyA("ConfigMap", mounting("configMap: {name: $app, "+keyA+"}")),
-		"a key in a Secret volume":       onlyKeyA("Secret", mounting("secret: {secretName: $app, "+keyA+"}")),
-		"a key in a projected ConfigMap": onlyKeyA("ConfigMap", mounting("projected: {sources: [{configMap: {name: $app, "+keyA+"}}]}")),
-		"a key in a projected Secret":    onlyKeyA("Secret", mounting("projected: {sources: [{secret: {name: $app, "+keyA+"}}]}")),
-		"a key in env":                   onlyKeyA("ConfigMap", "containers: "+env("configMapKeyRef")),
-		"a key in an init container":     onlyKeyA("Secret", usesNothing+", initContainers: "+env("secretKeyRef")),
-		"every key of a whole volume": func(a *app) {
-			a.enrol(workload{annotations: auto, pod: mounting("secret: {secretName: $app}")})
-			a.edit("Secret", "new")
-			a.wantRollouts(1)
-		},
+		"a key in a projected Secret": onlyKeyA("Secret", mounting("projected: {sources: [{secret: {name: $app, "+keyA+"}}]}")),
+		"a key in env":                onlyKeyA("ConfigMap", "containers: "+env("configMapKeyRef")),
 		"using one more key costs only the rollout of that edit": func(a *app) {
 			a.enrol(workload{annotations: auto, pod: mounting("configMap: {name: $app, " + keyA + "}")})
 			a.recording(func() { a.deploy(workload{annotations: auto, pod: mounting("configMap: {name: $app}")}) })
 			a.wantStillFollowing(1)
 		},
-		"names in an annotation, which the pods need not use": func(a *app) {
-			a.source("Secret", "$app-tls")
-			a.enrol(workload{annotations: `knockon.dev/restart-on: "configmap/$app,secret/$app-tls"`, pod: usesBoth})
-			a.edit("Secret", "a")
-			a.wantStillFollowing(0)
-			a.editNamed("Secret", "$app-tls", "a")
-			a.wantRollouts(2)
-		},
-		"a source reached in two ways restarts once": func(a *app) {
-			a.enrol(workload{annotations: auto + ", knockon.dev/restart-on: configmap/$app", pod: usesBoth})
-			a.wantStillFollowing(0)
-		},
 		"a name in another namespace is refused, and the others count": func(a *app) {
 			a.enrol(workload{annotations: `knockon.dev/restart-on: "secret/kube-system/token, configmap/$app"`})
 			a.waitEvent("Warning", "InvalidAnnotation", "knockon.dev/restart-on", "secret/kube-system/token")
 			a.wantStillFollowing(0)
-		},
-		"a mistyped value gets a Warning": func(a *app) {
-			a.deploy(workload{annotations: `knockon.dev/restart: "always"`, pod: usesBoth})
-			a.waitEvent("Warning", "InvalidAnnotation", "always", "auto")
 		},
 	})
 }

@@ -17,7 +17,9 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/project"
-	"knockon.dev/knockon/controller/stamp"
+	"knockon.dev/knockon/internal/action"
+	"knockon.dev/knockon/internal/action/record"
+	"knockon.dev/knockon/internal/action/restart"
 	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
@@ -35,7 +37,12 @@ type config struct {
 	// projects says whether the project controller runs.
 	projects bool
 	project  project.Options
-	stamp    stamp.Options
+
+	actions   []action.Action
+	restart   restart.Action
+	digestKey record.DigestKey
+	// entries are those of the watches file and of --trigger.
+	entries []*watches.Entry
 	// file is nil without --config. Templates are its entries that no project renders.
 	file      *watches.File
 	templates []*watches.Entry
@@ -83,6 +90,7 @@ func (f *flags) check(stderr io.Writer) (*config, error) {
 	c.checkInstall(check)
 	c.checkProjects(check)
 	c.checkRestarts(check)
+	c.actions = c.allActions()
 	c.checkEntries(check)
 	return c, errors.Join(check.errs...)
 }
@@ -166,13 +174,13 @@ func (c *config) checkProjects(check *checker) {
 
 func (c *config) checkRestarts(check *checker) {
 	f := c.flags
-	c.stamp = stamp.Options{
-		TriggerLimit: f.triggerLimit, RestartLimit: f.restartLimit, StateNamespace: f.stateNamespace,
-		Annotations: f.restarts, Reloader: f.reloader, RestartAll: f.restartAll,
+	c.digestKey.Namespace = f.stateNamespace
+	c.restart = restart.Action{
+		Annotations: f.restarts, Reloader: f.reloader, All: f.restartAll, Limit: f.restartLimit, Key: &c.digestKey,
 		Workloads: check.kinds("workload", append([]string{"Deployment", "StatefulSet", "DaemonSet"}, f.workloads...)...),
 		Delay:     f.restartDelay, Timeout: f.restartTimeout, MaxRollouts: f.maxRestarts,
 	}
-	for _, kind := range c.stamp.Workloads {
+	for _, kind := range c.restart.Workloads {
 		check.require(kind.Group != "batch", "workload", "%s: Jobs and CronJobs are never restarted", kind)
 	}
 	check.require(f.restartDelay >= 0, "restart-delay", "must not be negative")
@@ -181,17 +189,16 @@ func (c *config) checkRestarts(check *checker) {
 }
 
 func (c *config) checkEntries(check *checker) {
-	var entries []*watches.Entry
 	if path := c.flags.configPath; path != "" {
 		var err error
-		if c.file, err = watches.Load(path); err != nil {
+		if c.file, err = action.Load(path, c.actions); err != nil {
 			check.errs = append(check.errs, err)
 			return
 		}
 		for _, note := range c.file.Notes {
 			c.log.Info(note)
 		}
-		entries = slices.Clone(c.file.Entries)
+		c.entries = slices.Clone(c.file.Entries)
 	}
 	for _, text := range c.flags.triggers {
 		entry, err := watches.ParseTrigger(text)
@@ -199,11 +206,10 @@ func (c *config) checkEntries(check *checker) {
 			check.errs = append(check.errs, err)
 			continue
 		}
-		entries = append(entries, entry)
+		c.entries = append(c.entries, entry)
 	}
 
-	c.stamp.Entries = entries
-	for _, entry := range entries {
+	for _, entry := range c.entries {
 		switch {
 		case !entry.Renders:
 		case !entry.Kind.SameKind(c.engine.Definition):

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"knockon.dev/knockon/controller/project"
-	"knockon.dev/knockon/controller/stamp"
+	"knockon.dev/knockon/internal/action/record"
 	"knockon.dev/knockon/manifests"
 )
 
@@ -28,13 +28,13 @@ type flags struct {
 
 	configPath   string
 	triggers     []string
-	triggerLimit stamp.Limit
+	triggerLimit record.Limit
 
 	restarts, reloader, restartAll bool
 	workloads                      []string
 	restartDelay, restartTimeout   time.Duration
 	maxRestarts                    int
-	restartLimit                   stamp.Limit
+	restartLimit                   record.Limit
 
 	namespaces           []string
 	stateNamespace, name string
@@ -48,7 +48,7 @@ type flags struct {
 }
 
 func addFlags(set *pflag.FlagSet) *flags {
-	f := &flags{set: set, triggerLimit: stamp.Limit{Count: 30, Per: time.Minute}, restartLimit: stamp.Limit{Count: 10, Per: 10 * time.Minute}}
+	f := &flags{set: set, triggerLimit: record.Limit{Count: 30, Per: time.Minute}, restartLimit: record.Limit{Count: 10, Per: 10 * time.Minute}}
 	set.SortFlags = false
 
 	set.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default: $KUBECONFIG, then ~/.kube/config, then in-cluster)")

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"knockon.dev/knockon/controller/metrics"
-	"knockon.dev/knockon/controller/stamp"
 	"knockon.dev/knockon/internal/plan"
 	"knockon.dev/knockon/internal/style"
 )
@@ -41,7 +40,7 @@ func planCommand() *cobra.Command {
 			return err
 		}
 		// The other reconcilers would only call for more rights.
-		c.templates, c.stamp = nil, stamp.Options{}
+		c.actions = nil
 		planner := plan.Planner{Engine: c.newEngine(clients, nil, metrics.New()), Project: c.project, Clients: clients, Server: server}
 		result, err := planner.Plan(cmd.Context(), objects)
 		if err != nil {

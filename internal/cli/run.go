@@ -94,7 +94,7 @@ func (c *config) assemble(ctx context.Context, config *rest.Config, m *metrics.M
 	if err != nil {
 		return nil, nil, err
 	}
-	c.stamp.EnsureStateNamespace = func(ctx context.Context) error {
+	c.digestKey.EnsureNamespace = func(ctx context.Context) error {
 		return createNamespace(ctx, clients.Dynamic, c.flags.stateNamespace)
 	}
 
@@ -105,7 +105,7 @@ func (c *config) assemble(ctx context.Context, config *rest.Config, m *metrics.M
 
 	var election *leader.Election
 	if c.flags.leaderElect {
-		if election, err = leader.New(config, c.flags.stateNamespace, c.flags.name, c.stamp.EnsureStateNamespace); err != nil {
+		if election, err = leader.New(config, c.flags.stateNamespace, c.flags.name, c.digestKey.EnsureNamespace); err != nil {
 			return nil, nil, err
 		}
 		forWrites.Wrap(election.Fence)

@@ -43,7 +43,7 @@ func whyCommand() *cobra.Command {
 			}
 		}
 		// A restart that is due is to show as such, not wait for its turn.
-		c.stamp.Delay, c.stamp.MaxRollouts = 0, 0
+		c.restart.Delay, c.restart.MaxRollouts = 0, 0
 		preview := controller.NewPreview(c.flags.name)
 		inquiry := why.Inquiry{Engine: c.newEngine(clients, preview.Writer, metrics.New()), Preview: preview, Project: c.project, StateNamespace: c.flags.stateNamespace}
 		tree, warnings, err := inquiry.Explain(cmd.Context(), target)

@@ -13,11 +13,21 @@ import (
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/metrics"
 	"knockon.dev/knockon/controller/project"
-	"knockon.dev/knockon/controller/stamp"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/action"
 	"knockon.dev/knockon/internal/action/templates"
+	"knockon.dev/knockon/internal/action/touch"
 )
+
+// allActions is the one list of what an entry of the watches file can ask for.
+func (c *config) allActions() []action.Action {
+	return []action.Action{
+		templates.Action{HasFile: c.flags.configPath != "", PruneKinds: c.pruneKinds},
+		touch.Action{Key: &c.digestKey, Limit: c.flags.triggerLimit},
+		&c.restart,
+	}
+}
 
 // newEngine wires up the reconcilers that the config asks for. Every command
 // goes through it, so all of them see the same operator. Clients is nil when
@@ -27,8 +37,9 @@ func (c *config) newEngine(clients *watch.Clients, writer *write.Client, m *metr
 	if c.projects {
 		project.Add(engine, c.project)
 	}
-	templates.Add(engine, c.templates)
-	stamp.Add(engine, c.stamp)
+	for _, a := range c.actions {
+		a.Add(engine, c.entries)
+	}
 	return engine
 }
 

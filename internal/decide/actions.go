@@ -74,6 +74,14 @@ func SetAnnotation(key, value string) map[string]any {
 	return map[string]any{"metadata": map[string]any{"annotations": annotations}}
 }
 
+// Do returns the Effect of a function that cannot fail.
+func Do(effect func()) Effect {
+	return func(context.Context) error {
+		effect()
+		return nil
+	}
+}
+
 // Log returns the Effect of one line in the log.
 func Log(message string, keysAndValues ...any) Effect {
 	return func(ctx context.Context) error {

@@ -42,6 +42,8 @@ type Report struct {
 	write.Status
 	// EventsOnly gives a failure a Warning Event, and no condition.
 	EventsOnly bool
+	// WarnIf, if set, picks the failures that get that Event. A pass that was cancelled then gets none.
+	WarnIf func(error) bool
 }
 
 // A Step is one action, and what it waits for.

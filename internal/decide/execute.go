@@ -79,7 +79,9 @@ func (e *executor) latest(view *unstructured.Unstructured) *unstructured.Unstruc
 func (e *executor) report(ctx context.Context, r Report, problem error) error {
 	switch {
 	case problem != nil && r.EventsOnly:
-		e.writer.Event(r.Object, true, NotReady(problem).Reason, problem.Error())
+		if r.WarnIf == nil || ctx.Err() == nil && r.WarnIf(problem) {
+			e.writer.Event(r.Object, true, NotReady(problem).Reason, problem.Error())
+		}
 	case problem != nil:
 		known, _ := errors.AsType[*Problem](problem)
 		r.Conditions, r.Expected = slices.Clone(r.Conditions), known != nil && known.Expected

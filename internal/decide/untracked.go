@@ -27,6 +27,16 @@ func (r *Reader) Live(w *watch.Watch, namespace, name string) (*unstructured.Uns
 	return w.Live(r.ctx, namespace, name)
 }
 
+// LiveAt is [watch.Watch.LiveAt].
+func (r *Reader) LiveAt(w *watch.Watch, version, namespace, name string) (*unstructured.Unstructured, error) {
+	return w.LiveAt(r.ctx, version, namespace, name)
+}
+
+// SharesRevisions is [watch.Watch.SharesRevisions].
+func (r *Reader) SharesRevisions(w, other *watch.Watch) (bool, error) {
+	return w.SharesRevisions(r.ctx, other)
+}
+
 // Confirm is [watch.Watch.Confirm].
 func (r *Reader) Confirm(w *watch.Watch) error { return w.Confirm(r.ctx) }
 

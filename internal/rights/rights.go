@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/manifests"
 	"knockon.dev/knockon/schema"
 )
@@ -23,6 +24,8 @@ var ErrUnknownKind = errors.New("unknown kind")
 type Builder struct {
 	// Cluster may be nil. It is asked only about kinds that are not built in.
 	Cluster *watch.Clients
+	// Known has the plurals of the cluster-scoped kinds, beside Kubernetes' own, that need no cluster to resolve.
+	Known map[schema.KindRef]string
 	// Plurals are the user's word on kinds that the cluster does not serve.
 	Plurals map[schema.KindRef]string
 	// ClusterScoped are those of them that have no namespace.
@@ -39,11 +42,6 @@ func (b *Builder) Rules() ([]manifests.Rule, error) {
 	return b.rules, errors.Join(b.errs...)
 }
 
-// known are the kinds, beside Kubernetes' own, that need no cluster to resolve.
-var known = map[schema.KindRef]string{
-	project.DefinitionKind: "projectdefinitions", project.QuotaKind: "projectquotas", project.GroupKind: "groups",
-}
-
 // Watch adds the rights for one watch and the writes that go with it.
 func (b *Builder) Watch(ctx context.Context, spec watch.Spec) {
 	resource, ok := b.resolve(ctx, spec.Kind)
@@ -58,7 +56,7 @@ func (b *Builder) Watch(ctx context.Context, spec watch.Spec) {
 
 	if _, builtin := schema.Builtin(spec.Kind); spec.WritesStatus && !builtin {
 		rule.Verbs = []string{"patch"}
-		if resource.Group != project.DefinitionKind.Group {
+		if resource.Group+"/" != wellknown.Prefix {
 			b.add(resource, spec.Namespaces, rule) // somebody else's CRD may have no status subresource, now or later
 		}
 		rule.Resource += "/status"
@@ -75,7 +73,7 @@ func (b *Builder) Watch(ctx context.Context, spec watch.Spec) {
 
 // Projects adds what the project controller needs beyond its watches.
 func (b *Builder) Projects(ctx context.Context, definition schema.KindRef, roles map[string]string) {
-	for _, level := range project.Levels {
+	for _, level := range slices.Sorted(maps.Keys(roles)) {
 		b.rules = append(b.rules, bind("", "clusterroles", roles[level]),
 			manifests.Rule{Group: rbacGroup, Resource: "clusterroles", Names: []string{roles[level]}, Verbs: []string{"get"}})
 	}
@@ -118,7 +116,7 @@ func (b *Builder) resolve(ctx context.Context, kind schema.KindRef) (schema.Reso
 	if resource, ok := schema.Builtin(kind); ok {
 		return resource, true
 	}
-	for ref, plural := range known {
+	for ref, plural := range b.Known {
 		if ref.SameKind(kind) && !kind.AnyGroup {
 			return schema.Resource{Group: ref.Group, Plural: plural}, true
 		}

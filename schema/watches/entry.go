@@ -38,7 +38,11 @@ type Entry struct {
 
 	defaults, vars map[string]any
 	status         *value
+	values         map[string]any // by Key.Name
 }
+
+// Value returns what [Key.Read] made of the entry's key of that name, or nil if it has none.
+func (e *Entry) Value(key string) any { return e.values[key] }
 
 // Touch is the action that patches an object's metadata when a dependency changes.
 type Touch struct {

@@ -25,6 +25,11 @@ type File struct {
 
 // Load reads a watches file. An error names the file, the line and the cause of the first mistake.
 func Load(path string) (*File, error) {
+	return LoadWith(path, TemplatesKey, StatusKey, TouchKey, RestartKey)
+}
+
+// LoadWith is Load for a given set of actions, whose keys are read in this order.
+func LoadWith(path string, keys ...Key) (*File, error) {
 	f := &File{Sources: map[string][]byte{}}
 	data, err := f.read(path)
 	if err != nil {
@@ -39,7 +44,7 @@ func Load(path string) (*File, error) {
 			return nil, doc.Errorf(`a watches file is a list of entries, not %s; start each with "- "`, doc.Describe())
 		}
 		for _, n := range doc.Items {
-			entry, err := f.loadEntry(n)
+			entry, err := f.loadEntry(n, keys)
 			if err != nil {
 				return nil, err
 			}

@@ -18,11 +18,9 @@ import (
 var (
 	// choiceKeys choose objects, in an entry, a dependency and a restart target alike.
 	choiceKeys = []string{"kind", "group", "version", "apiVersion", "name", "namespace", "selector"}
-	entryKeys  = slices.Concat(choiceKeys, []string{
-		"defaults", "vars", "dependsOn", "templates", "touch", "restart", "status", "manageStatus", "reconcilePeriod",
-	})
+	entryKeys  = slices.Concat(choiceKeys, []string{"defaults", "vars", "dependsOn", "manageStatus", "reconcilePeriod"})
 
-	// Keys of the Ansible operator's watches file.
+	// Keys of the Ansible operator's watches file, unless an action claims them.
 	ignoredKeys = []string{
 		"watchDependentResources", "watchAnnotationsChanges", "watchClusterScopedResources",
 		"blacklist", "snakeCaseParameters", "markUnsafe", "maxRunnerArtifacts",
@@ -35,32 +33,34 @@ type entryLoader struct {
 	*Entry
 	file  *File
 	node  *yamldoc.Node
+	keys  []Key
 	env   *expr.Env // grows with each as
 	reads []read    // of all expressions so far
 }
 
-func (f *File) loadEntry(n *yamldoc.Node) (*Entry, error) {
+func (f *File) loadEntry(n *yamldoc.Node, keys []Key) (*Entry, error) {
 	l := entryLoader{
 		Entry: &Entry{Origin: n.String(), Selector: labels.Everything()},
-		file:  f, node: n, env: expr.NewEnv(metadataVar, specVar, selfVar, varsVar),
+		file:  f, node: n, keys: keys, env: expr.NewEnv(metadataVar, specVar, selfVar, varsVar),
 	}
-	for _, step := range []func() error{
-		l.loadKeys, l.loadChoice, l.loadSettings, l.loadPeriod, l.loadDependencies,
-		l.loadTemplates, l.loadStatus, l.loadTouch, l.loadRestart,
-	} {
+	for _, step := range []func() error{l.loadKeys, l.loadChoice, l.loadSettings, l.loadPeriod, l.loadDependencies, l.loadActions} {
 		if err := step(); err != nil {
 			return nil, err
 		}
-	}
-	if !l.Renders && l.Touch == nil && len(l.Restart) == 0 {
-		return nil, n.Errorf("the entry does nothing; give it templates, touch or restart")
 	}
 	l.settleReads()
 	return l.Entry, nil
 }
 
 func (l *entryLoader) loadKeys() error {
+	known := slices.Clone(entryKeys)
+	for _, key := range l.keys {
+		known = append(known, key.Name)
+	}
 	for _, f := range l.node.Fields {
+		if slices.Contains(known, f.Key) {
+			continue
+		}
 		if slices.Contains(refusedKeys, f.Key) {
 			return f.Errorf("%s is not supported, as Knockon runs no Ansible; use templates to make objects, or touch to re-run another operator", f.Key)
 		}
@@ -68,7 +68,7 @@ func (l *entryLoader) loadKeys() error {
 			l.file.Notes = append(l.file.Notes, fmt.Sprintf("%s: %s has no effect in Knockon", f.Pos, f.Key))
 		}
 	}
-	return checkKeys(l.node, "an entry", slices.Concat(entryKeys, ignoredKeys)...)
+	return checkKeys(l.node, "an entry", slices.Concat(known, ignoredKeys)...)
 }
 
 func (l *entryLoader) loadChoice() (err error) {
