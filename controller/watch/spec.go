@@ -37,6 +37,8 @@ type Spec struct {
 	Content Content
 	// Optional marks a kind that a healthy cluster may lack.
 	Optional bool
+	// OwnState marks objects that the operator keeps for itself, which `why` leaves out.
+	OwnState bool
 
 	// IndexLabel is a label by whose value lists must be fast.
 	IndexLabel string

@@ -14,7 +14,7 @@ import (
 type node struct {
 	Kind, Name, State, Message string
 	Problem, Child             bool
-	Fields                     []string
+	Fields, Purposes           []string
 	DependsOn, Dependents      []node
 }
 
@@ -148,6 +148,9 @@ func TestWhyFollowsTriggersRestartsAndTemplates(t *testing.T) {
 	d.equal("dependents of the Database", []string{"Backup nightly Exists spec.endpoint", "Secret copy Exists child"}, lines(secret.Dependents[0].Dependents))
 	d.equal("what the Database depends on", []string{"ConfigMap tuning Missing", "Secret login Exists data.password"}, lines(d.why("database/orders", "-n", ns).DependsOn))
 	d.equal("what the Deployment depends on", []string{"Secret login Exists binaryData.password data.password"}, lines(d.why("deploy/api", "-n", ns).DependsOn))
+
+	d.equal("why each reads the Secret", [][]string{{"input"}, {"source"}}, [][]string{secret.Dependents[0].Purposes, secret.Dependents[1].Purposes})
+	d.expect(d.run("", "why", "database/orders", "-n", ns), 0, "(input: data.password)", "(source: spec.endpoint)", "(child)")
 
 	d.Patchf("Secret", ns+"/login", "stringData: {password: %s}", next)
 	d.expect(d.run("", "why", "secret/login", "-n", ns), 0, "✗ Deployment "+ns+"/api  Overdue", "✗ Secret "+ns+"/copy  Overdue")

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/metrics"
 	"knockon.dev/knockon/internal/style"
 	"knockon.dev/knockon/internal/why"
@@ -44,9 +43,7 @@ func whyCommand() *cobra.Command {
 		}
 		// A restart that is due is to show as such, not wait for its turn.
 		c.restart.Delay, c.restart.MaxRollouts = 0, 0
-		preview := controller.NewPreview(c.flags.name)
-		inquiry := why.Inquiry{Engine: c.newEngine(clients, preview.Writer, metrics.New()), Preview: preview, Project: c.project, StateNamespace: c.flags.stateNamespace}
-		tree, warnings, err := inquiry.Explain(cmd.Context(), target)
+		tree, warnings, err := why.Explain(cmd.Context(), c.newEngine(clients, nil, metrics.New()), target)
 		for _, warning := range warnings {
 			cmd.PrintErrln("Warning:", style.Line(warning))
 		}

@@ -24,7 +24,7 @@ import (
 
 // A graph is every link that the reconcilers know of.
 type graph struct {
-	*Inquiry
+	engine   *controller.Engine
 	vertices map[decide.ID]*vertex
 }
 
@@ -45,11 +45,14 @@ type vertex struct {
 
 // A link is why one object depends on another: it is its child, or follows some of its fields.
 type link struct {
-	child  bool
-	fields sets.Set[string]
+	child    bool
+	purposes sets.Set[decide.Purpose]
+	fields   sets.Set[string]
 }
 
-func newGraph(q *Inquiry) *graph { return &graph{Inquiry: q, vertices: map[decide.ID]*vertex{}} }
+func newGraph(engine *controller.Engine) *graph {
+	return &graph{engine: engine, vertices: map[decide.ID]*vertex{}}
+}
 
 func (g *graph) vertex(id decide.ID) *vertex {
 	if g.vertices[id] == nil {
@@ -64,12 +67,16 @@ func (g *graph) vertexOf(obj *unstructured.Unstructured) *vertex {
 	return v
 }
 
-func (v *vertex) follow(dependency *vertex) *link {
-	if v.dependsOn[dependency] == nil {
-		l := &link{fields: sets.New[string]()}
+// follow links v to a dependency, of which it reads these fields.
+func (v *vertex) follow(dependency *vertex, purpose decide.Purpose, fields ...string) *link {
+	l := v.dependsOn[dependency]
+	if l == nil {
+		l = &link{purposes: sets.New[decide.Purpose](), fields: sets.New[string]()}
 		v.dependsOn[dependency], dependency.dependents[v] = l, l
 	}
-	return v.dependsOn[dependency]
+	l.purposes.Insert(purpose)
+	l.fields.Insert(fields...)
+	return l
 }
 
 // add enters what one pass read and would write.
@@ -84,43 +91,52 @@ func (g *graph) add(ctx context.Context, f controller.Forecast) {
 			v.object, v.overdue = cmp.Or(v.object, change.Before), verbOf(change)
 		}
 		if v != subject {
-			v.follow(subject).child = true
+			v.follow(subject, decide.Child).child = true
 		}
 	}
-
-	reads := f.Reads
-	if isProject(f) {
-		if name := g.Project.Layout.QuotaNameOf(f.Object); name != "" {
-			reads = append(slices.Clip(reads), mapping.Dependency{Kind: g.Project.Quota.GroupKind(), Name: name, Fields: g.Project.Layout.LimitsPaths()})
+	for _, read := range f.Uses {
+		switch read.Purpose {
+		case decide.Bookkeeping:
+		case decide.Child:
+			g.addChildren(ctx, f, subject, read)
+		default:
+			g.addDependencies(ctx, subject, read)
 		}
-	}
-	for _, d := range reads {
-		g.addRead(ctx, f, subject, d)
 	}
 }
 
-func (g *graph) addRead(ctx context.Context, f controller.Forecast, subject *vertex, d mapping.Dependency) {
-	key := types.NamespacedName{Namespace: d.Namespace, Name: d.Name}
-	if key == g.digestKey() || isSearch(f, d) {
-		return
-	}
-	forChildren := looksForChildren(f, d)
-	found, kind, unread := g.resolve(ctx, d)
+func (g *graph) addChildren(ctx context.Context, f controller.Forecast, owner *vertex, read decide.Read) {
+	found, _, _ := g.resolve(ctx, read.Dependency)
 	for _, obj := range found {
 		switch {
-		case decide.IDOf(obj) == subject.id:
-		case forChildren && isChild(f, obj):
-			g.vertexOf(obj).follow(subject).child = true
-		case !forChildren:
-			subject.follow(g.vertexOf(obj)).fields.Insert(fieldNames(d.Fields)...)
-		case d.Name != "": // a stranger in a child's place
-			subject.follow(g.vertexOf(obj))
+		case decide.IDOf(obj) == owner.id:
+		case g.owns(f, obj):
+			g.vertexOf(obj).follow(owner, decide.Child).child = true
+		case read.Name != "": // somebody else's object has the child's name
+			owner.follow(g.vertexOf(obj), decide.Child)
+		}
+	}
+}
+
+// owns goes by the owner reference, or by the project label, as a namespace that is to outlive its project has no reference.
+func (g *graph) owns(f controller.Forecast, obj *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(obj.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return r.UID == f.Object.GetUID() }) ||
+		project.NameOf(obj) == f.Key.Name && f.Loop.Objects.Spec().Kind.SameKind(g.engine.Definition)
+}
+
+func (g *graph) addDependencies(ctx context.Context, subject *vertex, read decide.Read) {
+	d := read.Dependency
+	found, kind, unread := g.resolve(ctx, d)
+	for _, obj := range found {
+		if decide.IDOf(obj) != subject.id {
+			subject.follow(g.vertexOf(obj), read.Purpose, fieldNames(d.Fields)...)
 		}
 	}
 	// A read that can match nothing only asks whether the kind is served.
-	if len(found) > 0 || forChildren || unread == "" && d.Selector != nil && !d.Selector.Empty() && d.Selector.String() == "" {
+	if len(found) > 0 || unread == "" && d.Selector != nil && labels.MatchesNothing(d.Selector) {
 		return
 	}
+	key := types.NamespacedName{Namespace: d.Namespace, Name: d.Name}
 	if d.Name == "" {
 		if key.Name = "*"; d.Selector != nil && d.Selector.String() != "" {
 			key.Name = "{" + d.Selector.String() + "}"
@@ -128,15 +144,15 @@ func (g *graph) addRead(ctx context.Context, f controller.Forecast, subject *ver
 	}
 	v := g.vertex(decide.ID{GroupKind: kind, Key: key})
 	v.unread, v.set = unread, d.Name == ""
-	subject.follow(v).fields.Insert(fieldNames(d.Fields)...)
+	subject.follow(v, read.Purpose, fieldNames(d.Fields)...)
 }
 
 // resolve returns the objects that a read covers and the real name of their
 // kind. It fetches no bodies, and so no Secret's values.
 func (g *graph) resolve(ctx context.Context, d mapping.Dependency) (found []*unstructured.Unstructured, kind apischema.GroupKind, unread string) {
 	kind = d.Kind
-	for _, w := range g.Engine.Watches.All() {
-		if w.Kind() != d.Kind || slices.Equal(w.Spec().Names, []string{g.digestKey().Name}) {
+	for _, w := range g.engine.Watches.All() {
+		if w.Kind() != d.Kind || w.Spec().OwnState {
 			continue
 		}
 		resource, err := w.Resource()
@@ -161,25 +177,6 @@ func selectorOf(d mapping.Dependency) labels.Selector {
 		return labels.Everything()
 	}
 	return d.Selector
-}
-
-func isProject(f controller.Forecast) bool { return f.Loop.Name == "project" }
-
-// isSearch reports whether a restart only lists names, to pick those that it then reads.
-func isSearch(f controller.Forecast, d mapping.Dependency) bool {
-	return f.Loop.Name == "stamp" && d.Name == "" && slices.EqualFunc(d.Fields, []schema.Path{controller.Existence}, schema.Path.Equal)
-}
-
-// looksForChildren tells the reads by which a reconciler checks its own work from those of its inputs.
-func looksForChildren(f controller.Forecast, d mapping.Dependency) bool {
-	return len(d.Fields) == 0 && d.Name != "" ||
-		d.Selector != nil && strings.Contains(d.Selector.String(), wellknown.OwnerLabel+"=") ||
-		isProject(f) && slices.ContainsFunc(d.Fields, schema.NewPath("metadata", "ownerReferences").Equal)
-}
-
-func isChild(f controller.Forecast, obj *unstructured.Unstructured) bool {
-	return isProject(f) && project.NameOf(obj) == f.Key.Name ||
-		slices.ContainsFunc(obj.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == f.Object.GetUID() })
 }
 
 // fieldNames leaves out the fields that only tell whether an object is there, or has opted out.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/style"
 )
 
@@ -67,7 +68,17 @@ func (n *Node) linkLabel(d direction) string {
 	case n.Child:
 		return "child"
 	}
-	return style.Fold(n.Fields, 4)
+	var purposes []string
+	for _, purpose := range n.Purposes {
+		if purpose == decide.Child {
+			purpose = "in a child's place"
+		}
+		purposes = append(purposes, string(purpose))
+	}
+	if len(n.Fields) == 0 {
+		return strings.Join(purposes, ", ")
+	}
+	return strings.Join(purposes, ", ") + ": " + style.Fold(n.Fields, 4)
 }
 
 func (n *Node) foldNote() string {

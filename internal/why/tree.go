@@ -24,6 +24,8 @@ type Node struct {
 	// two is the other's child, or follows these fields of it.
 	Child  bool     `json:"child,omitempty"`
 	Fields []string `json:"fields,omitempty"`
+	// Purposes say why one of the two reads the other. "child" without Child marks somebody else's object in a child's place.
+	Purposes []decide.Purpose `json:"purposes,omitempty"`
 
 	DependsOn  []*Node `json:"dependsOn,omitempty"`
 	Dependents []*Node `json:"dependents,omitempty"`
@@ -72,7 +74,7 @@ func (d direction) grow(v *vertex, reached sets.Set[*vertex]) []*Node {
 	nodes := make([]*Node, len(next))
 	for i, other := range next {
 		n, l := other.node(), d.links(v)[other]
-		n.Child, n.Fields = l.child, outermost(sets.List(l.fields))
+		n.Child, n.Fields, n.Purposes = l.child, outermost(sets.List(l.fields)), sets.List(l.purposes)
 		if fresh.Has(other) {
 			*d.nodes(n) = d.grow(other, reached)
 		}

@@ -30,9 +30,9 @@ func TestFoldingKeepsTheWayToEachProblem(t *testing.T) {
 	for i := range 400 {
 		name := fmt.Sprintf("p%03d", i)
 		project := g.existing("Project", name)
-		project.follow(quota).fields.Insert("spec", "spec.hard")
-		g.existing("Namespace", name).follow(project).child = true
-		g.existing("Limit", name).follow(project).child = true
+		project.follow(quota, decide.Input, "spec", "spec.hard")
+		g.existing("Namespace", name).follow(project, decide.Child).child = true
+		g.existing("Limit", name).follow(project, decide.Child).child = true
 	}
 	g.existing("Project", "p399").problem = &decide.Problem{Reason: "Refused", Message: "two\nlines"}
 	g.existing("Limit", "p200").overdue = "update"
@@ -41,14 +41,14 @@ func TestFoldingKeepsTheWayToEachProblem(t *testing.T) {
 	expectText(t, `✓ Quota small
 
 depended on by
-├─ ✗ Project p399  Refused  (spec)
+├─ ✗ Project p399  Refused  (input: spec)
 │    two\nlines
-├─ ✓ Project p200  (spec)
+├─ ✓ Project p200  (input: spec)
 │  └─ ✗ Limit p200  Overdue  (child)
 │       Knockon has yet to update it
-├─ ✓ Project p000  (spec)
-├─ ✓ Project p001  (spec)
-├─ ✓ Project p002  (spec)
+├─ ✓ Project p000  (input: spec)
+├─ ✓ Project p001  (input: spec)
+├─ ✓ Project p002  (input: spec)
 └─ 395 more, all healthy (--all lists them)
 `, tree.Folded().Text(false))
 	if len(tree.Dependents) != 400 || len(tree.Dependents[399].Dependents) != 2 {
@@ -59,14 +59,14 @@ depended on by
 func TestACycleEnds(t *testing.T) {
 	g := newGraph(nil)
 	a, b := g.existing("A", "a"), g.existing("B", `"b"`)
-	a.follow(b).fields.Insert(`data["x.y"]`)
-	b.follow(a)
+	a.follow(b, decide.Source, `data["x.y"]`)
+	b.follow(a, decide.Input)
 	b.overdue = "update"
 	expectText(t, `flowchart LR
   n0["A a<br>Exists"]
   n1["B #quot;b#quot;<br>Overdue"]:::problem
-  n1 -->|"data[#quot;x.y#quot;]"| n0
-  n0 --> n1
+  n1 -->|"source: data[#quot;x.y#quot;]"| n0
+  n0 -->|"input"| n1
   classDef problem stroke:#d33,stroke-width:3px
 `, g.tree(a.id).Mermaid())
 }
@@ -78,7 +78,7 @@ func TestAMissingObjectIsAProblemOnlyIfItIsAwaited(t *testing.T) {
 	for name, want := range map[string]bool{"theme-dark": true, "theme": false} {
 		v := g.existing("ConfigMap", name)
 		v.object = nil
-		site.follow(v)
+		site.follow(v, decide.Input)
 		if got := v.status(); got != (Status{State: stateMissing, Problem: want}) {
 			t.Errorf("%s: %+v", name, got)
 		}

@@ -1,7 +1,7 @@
 // Package why shows an object among those that it depends on and those that depend on it.
 //
-// It runs every reconciler once over a snapshot, with its writes withheld. What
-// a pass reads is what the object depends on; what it would write is overdue.
+// It has every reconciler decide once over a snapshot, on an engine that cannot write. The purpose
+// of each read says how two objects are linked, and what a pass would write is overdue.
 package why
 
 import (
@@ -12,10 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"knockon.dev/knockon/controller"
-	"knockon.dev/knockon/controller/project"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/internal/decide"
-	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
 
@@ -25,24 +23,15 @@ type Target struct {
 	Namespace, Name string
 }
 
-// An Inquiry answers for one operator.
-type Inquiry struct {
-	// Engine has Preview's writer.
-	Engine         *controller.Engine
-	Preview        *controller.Preview
-	Project        project.Options
-	StateNamespace string
-}
-
 // Explain returns the tree around target, and warnings about what it may lack.
-func (q *Inquiry) Explain(ctx context.Context, target Target) (*Node, []string, error) {
-	g := newGraph(q)
+func Explain(ctx context.Context, engine *controller.Engine, target Target) (*Node, []string, error) {
+	g := newGraph(engine)
 	id, err := g.addTarget(ctx, target)
 	if err != nil {
 		return nil, nil, err
 	}
-	q.Engine.Watches.Snapshot(ctx)
-	forecasts, err := q.Preview.Survey(ctx, q.Engine)
+	engine.Watches.Snapshot(ctx)
+	forecasts, err := engine.Forecast(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -50,7 +39,7 @@ func (q *Inquiry) Explain(ctx context.Context, target Target) (*Node, []string, 
 		g.add(ctx, f)
 	}
 
-	tree, warnings := g.tree(id), q.unreadKinds()
+	tree, warnings := g.tree(id), unreadKinds(engine)
 	if len(tree.DependsOn)+len(tree.Dependents) == 0 {
 		if tree.State == stateMissing {
 			return nil, warnings, fmt.Errorf("%s does not exist, and nothing waits for it", tree.title())
@@ -62,7 +51,7 @@ func (q *Inquiry) Explain(ctx context.Context, target Target) (*Node, []string, 
 
 // addTarget reads the target by itself, as no reconciler need watch its kind.
 func (g *graph) addTarget(ctx context.Context, target Target) (decide.ID, error) {
-	w := g.Engine.Watches.ListOnce(ctx, watch.Spec{
+	w := g.engine.Watches.ListOnce(ctx, watch.Spec{
 		Kind: target.Kind, Namespaces: []string{target.Namespace}, Names: []string{target.Name}, Content: controller.ContentFor(target.Kind, nil, nil),
 	})
 	resource, err := w.Resource()
@@ -77,19 +66,14 @@ func (g *graph) addTarget(ctx context.Context, target Target) (decide.ID, error)
 	return id, err
 }
 
-func (q *Inquiry) unreadKinds() []string {
+func unreadKinds(engine *controller.Engine) []string {
 	var warnings []string
-	for _, w := range q.Engine.Watches.All() {
+	for _, w := range engine.Watches.All() {
 		spec := w.Spec()
-		if w.State() != watch.Synced && (w.State() != watch.Absent || !spec.Optional) && !slices.Equal(spec.Names, []string{q.digestKey().Name}) {
+		if w.State() != watch.Synced && (w.State() != watch.Absent || !spec.Optional) && !spec.OwnState {
 			warnings = append(warnings, fmt.Sprintf("links through kind %s may be missing: %s", spec.Kind, whyUnread(w)))
 		}
 	}
 	slices.Sort(warnings)
 	return slices.Compact(warnings)
-}
-
-// digestKey names the operator's own Secret, which every restart reads and no user chose.
-func (q *Inquiry) digestKey() types.NamespacedName {
-	return types.NamespacedName{Namespace: q.StateNamespace, Name: wellknown.DigestKeySecret(q.Engine.Name)}
 }

@@ -35,7 +35,7 @@ func (k *DigestKey) Open(engine *controller.Engine) *DigestKey {
 	if k.engine != engine {
 		k.engine, k.secrets = engine, engine.Watches.Open(watch.Spec{
 			Kind: schema.MustParseKind("Secret"), Namespaces: []string{k.Namespace}, Names: []string{wellknown.DigestKeySecret(engine.Name)},
-			Content: watch.Bodies, Verbs: []string{"create", "patch"},
+			Content: watch.Bodies, OwnState: true, Verbs: []string{"create", "patch"},
 		})
 	}
 	return k
