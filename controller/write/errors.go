@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 )
 
+// isStale reports whether the server rejected a write because our cache was behind.
 func isStale(err error, change Change) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
 		change.Before != nil && apierrors.IsNotFound(err) && namesObject(err, change.Before) ||

@@ -2,13 +2,13 @@ package write
 
 import (
 	"maps"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"knockon.dev/knockon/internal/wellknown"
 )

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"knockon.dev/knockon/controller/watch"
 )
