@@ -43,7 +43,7 @@ func whyCommand() *cobra.Command {
 		}
 		// A restart that is due is to show as such, not wait for its turn.
 		c.restart.Delay, c.restart.MaxRollouts = 0, 0
-		tree, warnings, err := why.Explain(cmd.Context(), c.newEngine(clients, nil, metrics.New()), target)
+		tree, warnings, err := why.Explain(cmd.Context(), c.newEngine(clients, nil, metrics.New()), c.actions, target)
 		for _, warning := range warnings {
 			cmd.PrintErrln("Warning:", style.Line(warning))
 		}

@@ -39,6 +39,8 @@ type vertex struct {
 	// problem is what a pass over it would report; overdue is a write to it that has not been made.
 	problem *decide.Problem
 	overdue string
+	// lastAction says when it was last touched or restarted, if ever.
+	lastAction string
 
 	dependsOn, dependents map[*vertex]*link
 }

@@ -4,17 +4,15 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"knockon.dev/knockon/controller/health"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
+	"knockon.dev/knockon/internal/action"
 	"knockon.dev/knockon/internal/action/templates"
-	"knockon.dev/knockon/internal/wellknown"
 )
 
 // States beside the reasons of Ready conditions.
@@ -61,7 +59,7 @@ func (v *vertex) status() Status {
 	case awaited != "":
 		return Status{stateNotReady, awaited, true}
 	}
-	return Status{State: cmp.Or(ready.Reason, stateExists), Message: lastStamp(v.object)}
+	return Status{State: cmp.Or(ready.Reason, stateExists), Message: v.lastAction}
 }
 
 // awaited tells a missing object that holds something up from one that is optional.
@@ -74,22 +72,15 @@ func (v *vertex) awaited() bool {
 	return false
 }
 
-// lastStamp says when Knockon last touched or restarted obj, if ever.
-func lastStamp(obj *unstructured.Unstructured) string {
-	if at, _, _ := unstructured.NestedString(obj.Object, "spec", "template", "metadata", "annotations", wellknown.RestartedAtAnnotation); at != "" {
-		return "last restarted at " + toSeconds(at)
+// explainActions notes what was last done to each object. Where several actions have acted, the last in the list is shown.
+func (g *graph) explainActions(actions []action.Action) {
+	for _, v := range g.vertices {
+		for _, a := range actions {
+			if v.object != nil {
+				v.lastAction = cmp.Or(a.Explain(v.object), v.lastAction)
+			}
+		}
 	}
-	if annotations := obj.GetAnnotations(); annotations[wellknown.TriggeredAtAnnotation] != "" {
-		return "last triggered at " + toSeconds(annotations[wellknown.TriggeredAtAnnotation]) + " by " + annotations[wellknown.TriggeredByAnnotation]
-	}
-	return ""
-}
-
-func toSeconds(timestamp string) string {
-	if at, err := time.Parse(time.RFC3339Nano, timestamp); err == nil {
-		return at.Format(time.RFC3339)
-	}
-	return timestamp
 }
 
 func mentions(message, name string) bool {

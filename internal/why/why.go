@@ -13,6 +13,7 @@ import (
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/internal/action"
 	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/schema"
 )
@@ -24,7 +25,7 @@ type Target struct {
 }
 
 // Explain returns the tree around target, and warnings about what it may lack.
-func Explain(ctx context.Context, engine *controller.Engine, target Target) (*Node, []string, error) {
+func Explain(ctx context.Context, engine *controller.Engine, actions []action.Action, target Target) (*Node, []string, error) {
 	g := newGraph(engine)
 	id, err := g.addTarget(ctx, target)
 	if err != nil {
@@ -38,6 +39,7 @@ func Explain(ctx context.Context, engine *controller.Engine, target Target) (*No
 	for _, f := range forecasts {
 		g.add(ctx, f)
 	}
+	g.explainActions(actions)
 
 	tree, warnings := g.tree(id), unreadKinds(engine)
 	if len(tree.DependsOn)+len(tree.Dependents) == 0 {
