@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	apischema "k8s.io/apimachinery/pkg/runtime/schema"
@@ -93,9 +92,15 @@ func (r *reconciler) isGone(reader *decide.Reader, owner *metav1.OwnerReference)
 	if watch.StateOf(err) != watch.Absent {
 		return live == nil && err == nil, err
 	}
-	// A CRD that serves no version still has its objects.
-	resource, _ := meta.UnsafeGuessKindToResource(apischema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
-	gone, err := reader.Lacks(crds, resource.GroupResource().String())
+	// A CRD that serves no version still has its objects, so only its own absence counts.
+	crd, known := r.definitions.LastResource()
+	if r.engine.Definition.SameKind(DefinitionKind) {
+		crd, known = schema.Resource{Group: DefinitionKind.Group, Plural: "projectdefinitions"}, true
+	}
+	if !known {
+		return false, nil
+	}
+	gone, err := reader.Lacks(crds, crd.GVR().GroupResource().String())
 	if err != nil {
 		return false, fmt.Errorf("checking that the CRD of %s is gone: %w", owner.Kind, err)
 	}

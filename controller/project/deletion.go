@@ -25,7 +25,10 @@ func (p *pass) applyDeletionPolicy(namespace *decide.Step, access accessSteps, p
 	if p.ours {
 		namespace = nil
 	}
-	// A witness would be deleted again in a moment, when the limits are enforced.
+	// A first witness would be deleted again in a moment, when the limits are enforced. With the finalizer on, there must always be a binding.
+	if p.hasDeleteFinalizer() {
+		prerequisites = nil
+	}
 	settled := p.Add(nil, decide.Done(namespace), decide.NotDone(p.Add(nil, decide.Failed(decide.IsBrief, prerequisites...))))
 	witness := p.applyWitness(access, settled)
 	if p.spec.deletesNamespace {

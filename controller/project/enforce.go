@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,6 +13,7 @@ import (
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/controller/write"
 	"knockon.dev/knockon/internal/decide"
+	"knockon.dev/knockon/internal/wellknown"
 	"knockon.dev/knockon/schema"
 )
 
@@ -29,7 +31,7 @@ func (p *pass) readWantedLimits() wantedLimits {
 	if name == "" {
 		return wantedLimits{limits: p.spec.inline.withOverrides(p.spec.overrides)}
 	}
-	// The rest of the quota is searched only for limits that have moved, which a change of its schema announces.
+	// The rest of the quota is only searched for limits that have moved.
 	obj, err := p.reader.Get(p.quotas, "", name, decide.Use{Purpose: decide.Input, Fields: p.parsed.paths, Unfollowed: []schema.Path{schema.Content}})
 	if err != nil {
 		return wantedLimits{err: err}
@@ -67,12 +69,14 @@ func (p *pass) applyLimits(want wantedLimits, after *decide.Step) limitSteps {
 	quota := applyLimit(p, p.resourceQuotas, p.liveQuotas, want.Quota, "resourceQuota.hard", after)
 	limitRange := applyLimit(p, p.limitRanges, p.liveRanges, want.Range, "limitRange.limits", after)
 	steps := limitSteps{written: []*decide.Step{quota, limitRange}, enforced: p.awaitEnforcement(quota), beforeAccess: []*decide.Step{quota, limitRange}}
-	if !p.hasLimitsInForce(want) {
+	inForce := p.hasLimitsInForce(want)
+	if !inForce {
 		steps.beforeAccess = append(steps.beforeAccess, steps.enforced, p.Add(nil, decide.Uncontested(quota, limitRange)))
 	}
 	// A shared quota's status reports on its edits, which must not cost a write to each definition.
 	was := write.ConditionOf(p.definition, write.Ready)
-	steps.enforced.Silent = p.spec.quotaName != "" && was.Status == metav1.ConditionTrue && was.ObservedGeneration == p.definition.GetGeneration()
+	steps.enforced.Silent = p.spec.quotaName != "" && was.Status == metav1.ConditionTrue && was.ObservedGeneration == p.definition.GetGeneration() &&
+		(inForce || p.states.isMidEdit(p.name, want.edition))
 	return steps
 }
 
@@ -92,9 +96,29 @@ func applyLimit[T any](p *pass, w *watch.Watch, all listed, spec *T, field strin
 	if desired.Object["spec"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(spec); err != nil {
 		return p.Fail(fmt.Errorf("building the %s: %w", desired.GetKind(), err))
 	}
+	exactly := write.Desired{Object: desired, Exact: true}
+	if w == p.resourceQuotas {
+		p.noteOverrides(&exactly)
+	}
 	// Without NoWake, each project of a fan-out would have one more pass, to find nothing to do.
 	// An object that only now becomes ours needs that pass, for requireQuotaField.
-	return p.Add(decide.Apply{Watch: w, Live: live, Desired: p.takeOver(live, write.Desired{Object: desired, Exact: true}), NoWake: p.mayHaveWritten(live)}, ready)
+	return p.Add(decide.Apply{Watch: w, Live: live, Desired: p.takeOver(live, exactly), NoWake: p.mayHaveWritten(live)}, ready)
+}
+
+// noteOverrides lists the overridden limits on the ResourceQuota. One that has no such list gets it when they change, so that an upgrade writes nothing.
+func (p *pass) noteOverrides(quota *write.Desired) {
+	if len(p.spec.overrides) == 0 {
+		quota.DropAnnotations = []string{wellknown.OverridesAnnotation}
+	} else if p.overriddenBefore() != nil || !p.spec.overrides.within(p.enforcedLimits()) {
+		quota.Object.SetAnnotations(map[string]string{wellknown.OverridesAnnotation: strings.Join(sortedKeys(p.spec.overrides), ",")})
+	}
+}
+
+func (p *pass) overriddenBefore() []string {
+	if live := p.liveQuotas.named(limitsName); live != nil && annotationOf(live, wellknown.OverridesAnnotation) != "" {
+		return strings.Split(annotationOf(live, wellknown.OverridesAnnotation), ",")
+	}
+	return nil
 }
 
 // trackLimits tells the project's quota how far the steps have got.

@@ -21,7 +21,7 @@ type namespaceRecord struct {
 	Annotations []string `json:"annotations,omitempty"`
 	// Fields are those that the definition used, where its kind is not ours.
 	Fields []string `json:"fields,omitempty"`
-	// Switching is set from a change of quotaName until that quota's limits are enforced.
+	// Switching is set from a change of quotaName, or the removal of an override, until the new limits are enforced.
 	Switching bool `json:"switching,omitempty"`
 }
 
@@ -76,10 +76,11 @@ func (p *pass) lostFields() []string {
 
 func (p *pass) servesForeignKind() bool { return !p.engine.Definition.SameKind(DefinitionKind) }
 
-// switching reports whether the limits in force are still those of a quota that the definition named before.
+// switching reports whether the limits in force are still those of a quota, or an override, that the definition no longer has.
 func (p *pass) switching(want wantedLimits) bool {
+	dropped := slices.ContainsFunc(p.overriddenBefore(), func(name string) bool { return p.spec.overrides[name] == "" })
 	return p.established() && p.spec.quotaName != "" &&
-		(p.previous.Switching || labelOf(p.namespace, wellknown.QuotaLabel) != p.spec.quotaName) && !p.enforces(want)
+		(p.previous.Switching || dropped || labelOf(p.namespace, wellknown.QuotaLabel) != p.spec.quotaName) && !p.enforces(want)
 }
 
 // applyNamespace leaves p.namespace as the one that later steps are to write to, though it may not exist yet.

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"knockon.dev/knockon/internal/decide"
+	"knockon.dev/knockon/internal/wellknown"
 )
 
 func TestWhatAPassOverAProvisionedProjectDoes(t *testing.T) {
@@ -44,6 +45,36 @@ func TestWhatAPassOverAProvisionedProjectDoes(t *testing.T) {
 		{
 			name: "a new user waits for another quota", edit: func(w *world) { w.setQuota("tiny", "pods: 1"); w.define(annAndCy + `quota: {quotaName: tiny}`) },
 			writes: []string{"write Namespace atlas", "write " + quotaKey, binding}, reason: reasonQuotaPending, admins: "ann",
+		},
+		{
+			name: "a new user waits for an override to go", edit: func(w *world) {
+				w.define(`admins: [ann, bob], quota: {quotaName: small, overrides: {pods: 50}}`)
+				w.settle()
+				w.define(annAndCy + small)
+			},
+			writes: []string{"write Namespace atlas", "write " + quotaKey, binding}, reason: reasonQuotaPending, admins: "ann",
+		},
+		{
+			name: "an override cannot go while the quota is invalid", edit: func(w *world) {
+				w.define(`admins: [ann, bob], quota: {quotaName: small, overrides: {pods: 50}}`)
+				w.settle()
+				w.setQuota("small", "request.cpu: 2")
+				w.define(`admins: [ann, bob], ` + small)
+			},
+			writes: []string{"write Namespace atlas"}, reason: reasonInvalidSpec, admins: "ann bob",
+		},
+		{
+			name: "a deleted ResourceQuota is no edit of the quota, so its wait is reported", edit: func(w *world) { delete(w.objects, quotaKey) },
+			writes: []string{"write " + quotaKey}, reason: reasonQuotaPending, admins: "ann bob",
+		},
+		{
+			name: "with the finalizer on, the witness stands in while a new admin waits", edit: func(w *world) {
+				w.define(`admins: [ann], deletionPolicy: Delete, ` + small)
+				w.settle()
+				w.define(`admins: [cy], deletionPolicy: Delete, quota: {quotaName: small, overrides: {pods: 1}}`)
+				w.objects[definitionKey].SetFinalizers([]string{wellknown.DeleteFinalizer})
+			},
+			writes: []string{"write " + quotaKey, "delete RoleBinding atlas-admin", "write RoleBinding " + witnessName}, reason: reasonQuotaPending,
 		},
 		{
 			name: "a rejected limit only lets access shrink", edit: func(w *world) { w.setQuota("small", "pods: 1"); w.define(annAndCy + small) }, rejected: "ResourceQuota",

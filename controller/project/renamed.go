@@ -37,9 +37,17 @@ func (p *pass) requireLimitsFound(quota parsedQuota) error {
 	}
 	table := p.Layout.at(resource.Version)
 	field, schemaHasIt := movedField(table, resource.Shape, quota)
-	// With the schema's word alone, a project in use is left to requireQuotaField.
-	if field == "" || !schemaHasIt && p.inUse() {
+	live := p.liveQuotas
+	if field == inQuota+"limitRange.limits" {
+		live = p.liveRanges
+	}
+	// A project in use is held only to keep a limit that it has, which requireQuotaField does where the schema shows the move.
+	if field == "" || p.inUse() && (!schemaHasIt || live.named(limitsName) == nil) {
 		return nil
+	}
+	// Any edit of the quota may now be the fix.
+	if _, err := p.reader.Get(p.quotas, "", p.spec.quotaName, decide.Input.Following(schema.Content)); err != nil {
+		return err
 	}
 	return decide.Problemf(decide.ReasonKindUnavailable, "%s at %s has no %s, and its limits seem to be elsewhere; give their path with --field %s=PATH",
 		decide.Describe(quota.from), resource.APIVersion(), table[field].path, field)

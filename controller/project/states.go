@@ -26,6 +26,8 @@ type projectStates struct {
 type projectState struct {
 	quota string
 	progress
+	// enforced is the edition that the project was last seen to enforce.
+	enforced edition
 	// notReady is the reason of a Ready condition that is False.
 	notReady string
 	// namespace is the one that was last ours, and stays so whatever is stripped from it.
@@ -88,6 +90,9 @@ func (l *projectStates) noteLimits(project string, of edition, err error) {
 		return
 	}
 	now := progress{reported: true, edition: of}
+	if err == nil {
+		s.enforced = of
+	}
 	if decide.Lasting(err) {
 		failure := decide.NotReady(err)
 		now.reason, now.message = failure.Reason, failure.Message
@@ -102,6 +107,14 @@ func (l *projectStates) noteLimits(project string, of edition, err error) {
 		s.progress = now
 		l.changed(s.quota)
 	}
+}
+
+// isMidEdit reports whether the project was last seen to enforce another edition of its quota.
+func (l *projectStates) isMidEdit(project string, current edition) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	enforced := l.stateOf(project).enforced
+	return enforced != edition{} && enforced != current
 }
 
 func (l *projectStates) leave(project string) {

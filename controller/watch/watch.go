@@ -72,6 +72,12 @@ func (w *Watch) Resource() (schema.Resource, error) {
 	return v.resource, nil
 }
 
+// LastResource returns how the kind was served when the watch last worked, and false if it never has.
+func (w *Watch) LastResource() (schema.Resource, bool) {
+	resource := w.view.Load().resource
+	return resource, resource.Plural != ""
+}
+
 // Serves reports whether apiVersion is among the kind's served versions.
 func (w *Watch) Serves(apiVersion string) bool {
 	return slices.Contains(w.view.Load().apiVersions, apiVersion)

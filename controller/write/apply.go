@@ -29,6 +29,10 @@ type Desired struct {
 	// Expect is told what an update will make of the object, before it is sent. For Exact only.
 	Expect func(*unstructured.Unstructured)
 
+	// EmptyLists names top-level lists to apply as empty if Object lacks them. Leaving one out would
+	// keep what an update has put there. They are no part of the digest. Not for Exact.
+	EmptyLists []string
+
 	// Owner, if set, takes the object along when it is deleted.
 	Owner *Owner
 	// Sensitive says that Object may hold values from a Secret, which no error may quote.
@@ -75,6 +79,11 @@ func (c *Client) apply(ctx context.Context, w *watch.Watch, live *unstructured.U
 	if !d.Exact {
 		if err := prepare(d.Object); err != nil {
 			return nil, err
+		}
+		for _, key := range d.EmptyLists {
+			if d.Object.Object[key] == nil {
+				d.Object.Object[key] = []any{}
+			}
 		}
 	}
 	var u *update

@@ -119,3 +119,6 @@ func ReasonOf(err error) string {
 	}
 	return ReasonApplyFailed
 }
+
+// Redact has the error of a request that may have held a Secret's values withhold the server's message, and returns it.
+func Redact(err error) error { return redactIf(true, err) }

@@ -11,7 +11,7 @@ func TestTemplatesThatLeadBackToTheirOwnKindAreBounded(t *testing.T) {
 	op := s.start(files{
 		"watches.yaml": `
 			- {group: templates.example.com, kind: App, templates: app.yaml}
-			- {group: templates.example.com, kind: Note, templates: note.yaml}`,
+			- {kind: memo.templates.example.com, templates: note.yaml}`,
 		"app.yaml": `
 			apiVersion: templates.example.com/v1
 			kind: Note
@@ -25,6 +25,22 @@ func TestTemplatesThatLeadBackToTheirOwnKindAreBounded(t *testing.T) {
 	if apps, notes := len(s.List("App", s.ns)), len(s.List("Note", s.ns)); apps != 1+2+4 || notes != 2+4+8 {
 		t.Errorf("there are %d Apps and %d Notes", apps, notes)
 	}
+}
+
+func TestProjectsThatLeadToMoreProjectsAreBounded(t *testing.T) {
+	s := newScene(t)
+	root := s.Name("root")
+	s.StartOperator("--groups=none", "--config="+files{
+		"watches.yaml": fmt.Sprintf(`[{kind: Namespace, selector: %s=yes, templates: t.yaml}]`, root),
+		"t.yaml":       fmt.Sprintf(`{apiVersion: knockon.dev/v1beta1, kind: ProjectDefinition, metadata: {name: "${metadata.name}-a"}, spec: {namespaceLabels: {%s: "yes"}}}`, root),
+	}.write(t))
+	s.project(root, fmt.Sprintf(`{namespaceLabels: {%s: "yes"}}`, root))
+	for name := range 5 {
+		s.WaitExists("Namespace", root+strings.Repeat("-a", name+1))
+		s.DeleteAtEnd("ProjectDefinition", root+strings.Repeat("-a", name+1))
+	}
+	s.WaitEvent("Namespace", root+"-a-a-a-a-a", "RecursionLimit")
+	s.expectAbsent("ProjectDefinition", root+"-a-a-a-a-a-a")
 }
 
 func TestAnOwnersRecordOfKindsCostsAFewRequestsHoweverLong(t *testing.T) {

@@ -110,3 +110,46 @@ func TestAnyOwnersBindingsAreRevokedWhileAnotherChildFails(t *testing.T) {
 	}
 	s.WaitCannot("user2", "list", "pods", s.ns)
 }
+
+func TestABindingThatWasNarrowedStillFollowsItsTemplate(t *testing.T) {
+	s := newScene(t)
+	s.Createf(`{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: staff}, stringData: {suffix: x}}`, s.ns)
+	s.start(files{
+		"watches.yaml": `[{group: templates.example.com, kind: App, dependsOn: [{kind: Secret, name: staff, as: staff}], templates: t.yaml}]`,
+		"t.yaml": `
+			{apiVersion: v1, kind: ConfigMap, metadata: {name: web}, data: {a: "${spec.a + staff.data.suffix}"}}
+			---
+			apiVersion: rbac.authorization.k8s.io/v1
+			kind: RoleBinding
+			metadata: {name: web}
+			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
+			subjects: '${spec.?users.optMap(all, all.map(u, {"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": u}))}'`,
+	})
+	s.app("web", `{a: a, users: [user1, user2]}`)
+	s.waitReady("web", "Applied")
+
+	lift := s.Refuse(harness.Refusal{Resources: []string{"rolebindings"}, Operation: "UPDATE", KeyPrefix: s.key("web"), Message: "may quote a value"})
+	s.app("web", `{users: [user1]}`)
+	s.waitReady("web", "ApplyFailed", "withheld")
+	lift()
+	s.waitBound(s.key("web"), "user1")
+
+	s.app("web", `{a: a, users: [user1]}`)
+	s.waitReady("web", "Applied")
+	s.app("web", `{a: a}`)
+	s.WaitCannot("user1", "list", "pods", s.ns)
+}
+
+func TestABindingLosesItsOldRoleThoughTheNewOneIsRejected(t *testing.T) {
+	s := newScene(t)
+	s.start(appTemplate(bindingTo("admin", `name: web, annotations: {knockon.dev/when: "${spec.admin}"}`, `["user1"]`) +
+		bindingTo("view", `name: web, annotations: {knockon.dev/when: "${!spec.admin}"}`, `["user1"]`)))
+	s.app("web", `{admin: true}`)
+	s.WaitCan("user1", "create", "pods", s.ns)
+	lift := s.Refuse(harness.Refusal{Resources: []string{"rolebindings"}, Operation: "CREATE", KeyPrefix: s.key("web"), Message: "frozen by policy"})
+	s.app("web", `{admin: false}`)
+	s.WaitCannot("user1", "create", "pods", s.ns)
+	s.waitReady("web", "ApplyFailed", "frozen by policy")
+	lift()
+	s.WaitCan("user1", "list", "pods", s.ns)
+}

@@ -91,6 +91,10 @@ func (r *Reader) List(store mapping.Store, namespace string, selector labels.Sel
 	return found, err
 }
 
+// Demand returns a watch for a kind that no reconciler declared, and opens it if need be.
+// Reads of it are unknown until it syncs, which wakes whoever made them.
+func (r *Reader) Demand(spec watch.Spec) *watch.Watch { return r.watches.Demand(r.ctx, spec) }
+
 // Resource returns how w's kind is served. If it is unavailable, its return wakes the reconciler.
 func (r *Reader) Resource(w *watch.Watch, purpose Purpose) (schema.Resource, error) {
 	if resource, err := w.Resource(); err == nil {

@@ -27,6 +27,8 @@ const (
 	QuotaLabel = Prefix + "quota"
 	// ManagedAnnotation on a namespace records what its definition has set.
 	ManagedAnnotation = Prefix + "managed"
+	// OverridesAnnotation on a ResourceQuota names the limits that its definition overrides.
+	OverridesAnnotation = Prefix + "overrides"
 	// RevokingAnnotation on a namespace lists who has yet to be taken out of the bindings that templates made.
 	RevokingAnnotation = Prefix + "revoking"
 	// DeleteFinalizer holds a definition whose namespace is to go with it.

@@ -114,7 +114,8 @@ func (p *partial) grant(t *Template) Grant {
 	if p.decode(t, "roleRef", &role) {
 		g.Role = role.RoleRef
 	}
-	g.SubjectsKnown = p.decode(t, "subjects", &subjects)
+	// A template that leaves the field out leaves it to others.
+	g.SubjectsKnown = t.body.get("subjects") != nil && p.decode(t, "subjects", &subjects)
 	g.Subjects = subjects.Subjects
 	return g
 }

@@ -35,7 +35,7 @@ metadata: {name: notes.templates.example.com}
 spec:
   group: templates.example.com
   scope: Namespaced
-  names: {kind: Note, plural: notes}
+  names: {kind: Note, plural: notes, shortNames: [memo]}
   versions:
     - name: v1
       served: true

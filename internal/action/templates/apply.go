@@ -11,6 +11,7 @@ import (
 	"knockon.dev/knockon/controller/write"
 	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
+	"knockon.dev/knockon/schema/watches"
 )
 
 // Apply adds to d a step for each child that pick accepts, and returns those steps. One that fails holds back no other.
@@ -53,7 +54,7 @@ func (r *Rendering) apply(c *child) (decide.Action, error) {
 	namespace, name := c.desired.GetNamespace(), c.desired.GetName()
 	live, err := r.reader.Get(c.watch, namespace, name, decide.Child.Following())
 	if live == nil && err == nil {
-		if err := r.set.lineage.admit(r.reader, r.owner.Object, c); err != nil {
+		if err := r.set.lineage.admit(r.reader, r.set, r.owner.Object, c); err != nil {
 			return nil, err
 		}
 		// The cache holds only labelled objects: no stranger's, nor ours once its label is stripped.
@@ -69,6 +70,10 @@ func (r *Rendering) apply(c *child) (decide.Action, error) {
 	}
 
 	desired := write.Desired{Object: c.desired.DeepCopy(), Sensitive: c.sensitive}
+	if watches.IsBinding(c.watch.Kind()) && c.desired.Object["subjects"] == nil &&
+		slices.ContainsFunc(r.grants(false), func(g watches.Grant) bool { return g.SubjectsKnown && !g.Off && g.MayBe(c.desired) }) {
+		desired.EmptyLists = []string{"subjects"} // which the template states, as an empty optional
+	}
 	labels := map[string]string{wellknown.InstallLabel: r.set.engine.Name, wellknown.OwnerLabel: r.owner.ID}
 	maps.Copy(labels, r.owner.Labels)
 	for key, value := range labels {

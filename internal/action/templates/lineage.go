@@ -1,7 +1,7 @@
 package templates
 
 import (
-	"slices"
+	"cmp"
 	"sync"
 	"time"
 
@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/watch"
 	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/internal/wellknown"
@@ -25,8 +26,9 @@ const (
 	recountPeriod = time.Minute
 )
 
-// A lineage is the reconcilers whose templates lead to each other's kinds, and back.
+// A lineage is the reconcilers of all templates, which may lead to each other's kinds.
 type lineage struct {
+	engine  *controller.Engine
 	members []*reconciler
 
 	mu sync.Mutex // makes a count and the admission that follows it one step
@@ -34,66 +36,77 @@ type lineage struct {
 	trees *cache.Expiring
 }
 
-// linkLineages finds the cycles among the kinds of owners and children.
-func linkLineages(all []*reconciler) {
-	for _, r := range all {
-		if r.lineage != nil {
-			continue
-		}
-		l := &lineage{trees: cache.NewExpiring()}
-		for _, other := range r.leadsTo(all) {
-			if slices.Contains(other.leadsTo(all), r) {
-				l.members, other.lineage = append(l.members, other), l
-			}
-		}
-	}
-}
+var namespaceKind = schema.MustParseKind("Namespace")
 
-// leadsTo returns the reconcilers of r's children, of their children, and so on.
-func (r *reconciler) leadsTo(all []*reconciler) []*reconciler {
-	var reached []*reconciler
-	for pending := []*reconciler{r}; len(pending) > 0; pending = pending[1:] {
-		for _, w := range pending[0].children {
-			if next := reconcilerOf(all, w.Spec().Kind); next != nil && !slices.Contains(reached, next) {
-				reached, pending = append(reached, next), append(pending, next)
-			}
-		}
+// memberFor returns the reconciler that a new object of the kind brings to work, or nil. A definition does so through its namespace.
+func (l *lineage) memberFor(kind schema.KindRef) *reconciler {
+	if kind.SameKind(l.engine.Definition) {
+		kind = namespaceKind
 	}
-	return reached
-}
-
-func reconcilerOf(all []*reconciler, kind schema.KindRef) *reconciler {
-	for _, r := range all {
-		if r.owners.Spec().Kind.SameKind(kind) {
+	for _, r := range l.members {
+		// An entry may give a short name, which only the server can match to a kind.
+		if served, _ := r.owners.Resource(); r.owners.Spec().Kind.SameKind(kind) || served.GVK().GroupKind() == kind.GroupKind() {
 			return r
 		}
 	}
 	return nil
 }
 
-func (l *lineage) memberOf(apiVersion, kind string) *reconciler {
+// leadsTo reports whether children of a kind are owners whose templates are, or in the end render owners for, the given ones.
+func (l *lineage) leadsTo(kind schema.KindRef, goal *Set) bool {
+	reached := sets.New[*reconciler](nil)
+	for pending := []schema.KindRef{kind}; len(pending) > 0; pending = pending[1:] {
+		if r := l.memberFor(pending[0]); !reached.Has(r) {
+			if reached.Insert(r); r.Set == goal {
+				return true
+			}
+			for _, w := range r.children {
+				pending = append(pending, w.Spec().Kind)
+			}
+		}
+	}
+	return false
+}
+
+func kindOf(apiVersion, kind string) schema.KindRef {
 	ref, _ := schema.KindOf(apiVersion, kind) // the zero kind is nobody's
-	return reconcilerOf(l.members, ref)
+	return ref
 }
 
 // rootOf returns the owner at the top of obj's tree, and the number of generations between them.
 // It is nil if an ancestor is gone or going: the garbage collector is then taking the tree down.
 func (l *lineage) rootOf(reader *decide.Reader, obj *unstructured.Unstructured) (*unstructured.Unstructured, int, error) {
 	for generations := 0; ; generations++ {
-		ref := metav1.GetControllerOfNoCopy(obj)
-		if generations == maxGenerations || ref == nil || obj.GetLabels()[wellknown.OwnerLabel] != string(ref.UID) {
+		kind, child := kindOf(obj.GetAPIVersion(), obj.GetKind()), obj
+		if kind.SameKind(namespaceKind) {
+			child = cmp.Or(l.renderedDefinition(reader, obj.GetLabels()[wellknown.ProjectLabel]), obj)
+		}
+		ref := metav1.GetControllerOfNoCopy(child)
+		if generations == maxGenerations || ref == nil || child.GetLabels()[wellknown.OwnerLabel] != string(ref.UID) {
 			return obj, generations, nil
 		}
-		member := l.memberOf(ref.APIVersion, ref.Kind)
-		if member == nil {
+		above := l.memberFor(kindOf(ref.APIVersion, ref.Kind))
+		if above == nil || !l.leadsTo(kind, above.Set) {
 			return obj, generations, nil
 		}
-		parent, err := ownerNamed(reader, member.owners, obj.GetNamespace(), ref.Name)
+		parent, err := ownerNamed(reader, above.owners, obj.GetNamespace(), ref.Name)
 		if err != nil || parent == nil || parent.GetUID() != ref.UID || parent.GetDeletionTimestamp() != nil {
 			return nil, 0, err
 		}
 		obj = parent
 	}
+}
+
+// renderedDefinition returns the definition of that name if a template has made it, or nil.
+func (l *lineage) renderedDefinition(reader *decide.Reader, name string) *unstructured.Unstructured {
+	for _, r := range l.members {
+		for _, w := range r.children {
+			if definition, _ := reader.Peek(w, "", name); definition != nil && w.Spec().Kind.SameKind(l.engine.Definition) {
+				return definition
+			}
+		}
+	}
+	return nil
 }
 
 func ownerNamed(reader *decide.Reader, w *watch.Watch, namespace, name string) (*unstructured.Unstructured, error) {
@@ -110,20 +123,25 @@ func ownerNamed(reader *decide.Reader, w *watch.Watch, namespace, name string) (
 	return reader.Live(w, namespace, name) // the entry's selector may hide it
 }
 
-// collect adds the owners below obj to tree.
-func (l *lineage) collect(reader *decide.Reader, obj *unstructured.Unstructured, tree sets.Set[decide.ID]) error {
-	member := l.memberOf(obj.GetAPIVersion(), obj.GetKind())
+// collect adds to tree the owners below obj that lead back to the given templates.
+func (l *lineage) collect(reader *decide.Reader, obj *unstructured.Unstructured, cycle *Set, tree sets.Set[decide.ID]) error {
+	kind := kindOf(obj.GetAPIVersion(), obj.GetKind())
+	member := l.memberFor(kind)
 	if member == nil {
-		return nil
+		return nil // its kind has just become unavailable
+	} else if kind.SameKind(l.engine.Definition) {
+		if obj, _ = reader.Peek(member.owners.Metadata(), "", obj.GetName()); obj == nil {
+			return nil
+		}
 	}
 	for _, w := range member.children {
-		if reconcilerOf(l.members, w.Spec().Kind) == nil {
+		if !l.leadsTo(w.Spec().Kind, cycle) {
 			continue
 		}
-		children, err := reader.PeekAll(w, "", childrenOf(member.engine.Name, string(obj.GetUID())))
+		children, err := reader.PeekAll(w, "", childrenOf(l.engine.Name, string(obj.GetUID())))
 		for _, child := range children {
 			if id := decide.IDOf(child); err == nil && !tree.Has(id) {
-				err = l.collect(reader, child, tree.Insert(id))
+				err = l.collect(reader, child, cycle, tree.Insert(id))
 			}
 		}
 		if err != nil {
@@ -133,9 +151,9 @@ func (l *lineage) collect(reader *decide.Reader, obj *unstructured.Unstructured,
 	return nil
 }
 
-// admit fails if c, which does not exist, may not be created. Otherwise it keeps a place in the tree for it.
-func (l *lineage) admit(reader *decide.Reader, owner *unstructured.Unstructured, c *child) error {
-	if l == nil || reconcilerOf(l.members, c.watch.Spec().Kind) == nil {
+// admit fails if c, a child from those templates that does not exist, may not be created. Otherwise it keeps a place in the tree for it.
+func (l *lineage) admit(reader *decide.Reader, from *Set, owner *unstructured.Unstructured, c *child) error {
+	if l == nil || !l.leadsTo(c.watch.Spec().Kind, from) {
 		return nil
 	}
 	root, generations, err := l.rootOf(reader, owner)
@@ -155,7 +173,7 @@ func (l *lineage) admit(reader *decide.Reader, owner *unstructured.Unstructured,
 	tree, counted := stored.(sets.Set[decide.ID])
 	if !counted {
 		tree = sets.New[decide.ID]()
-		if err := l.collect(reader, root, tree); err != nil {
+		if err := l.collect(reader, root, from, tree); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/controller/health"
@@ -30,7 +31,7 @@ type reconciler struct {
 // Add gives the engine a reconciler for each kind that has templates among entries.
 func Add(engine *controller.Engine, entries []*watches.Entry) {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e *watches.Entry) bool { return !e.Renders })
-	var all []*reconciler
+	lineage := &lineage{engine: engine, trees: cache.NewExpiring()}
 	for _, group := range controller.ByKind(entries) {
 		spec := engine.SubjectSpec(group...)
 		spec.Verbs, spec.RecordsEvents = []string{"get", "patch"}, true
@@ -40,9 +41,8 @@ func Add(engine *controller.Engine, entries []*watches.Entry) {
 		r := &reconciler{owners: engine.Watches.Open(spec), Set: NewSet(engine, group, spec.Namespaces)}
 		r.besideProjects = spec.Kind.SameKind(schema.MustParseKind("Namespace")) && engine.Has(Role, engine.Definition)
 		engine.Add(controller.Reconciler{Name: "template", Role: Role, Objects: r.owners, Fields: OwnerFields(group), Decide: r.decide})
-		all = append(all, r)
+		r.lineage, lineage.members = lineage, append(lineage.members, r)
 	}
-	linkLineages(all)
 }
 
 // OwnerFields are the fields of an owner that call for another pass. The status

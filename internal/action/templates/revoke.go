@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"knockon.dev/knockon/controller/watch"
+	"knockon.dev/knockon/controller/write"
 	"knockon.dev/knockon/internal/decide"
 	"knockon.dev/knockon/schema"
 	"knockon.dev/knockon/schema/watches"
@@ -43,10 +45,23 @@ func (r *Rendering) Revoke(d *decide.Decision, v Revocation) []*decide.Step {
 	}
 	var all []*decide.Step
 	for _, live := range v.Bindings {
-		steps := v.revoke(d, live, v.judge(live, grants), decide.NotDone(r.StepOf(live)))
+		steps := v.revoke(d, live, v.judge(live, grants), r.StepOf(live))
+		if slices.ContainsFunc(r.set.entries, func(e entry) bool { return e.ReadsSecret }) {
+			redact(steps)
+		}
 		r.revoking[decide.IDOf(live)], all = steps, append(all, steps...)
 	}
 	return all
+}
+
+func redact(steps []*decide.Step) {
+	for _, step := range steps {
+		if explain := step.Explain; explain != nil {
+			step.Explain = func(err error) error { return explain(write.Redact(err)) }
+		} else {
+			step.Explain = write.Redact
+		}
+	}
 }
 
 // grants evaluates the binding templates with whatever dependencies can be read.
@@ -115,10 +130,13 @@ func (v Revocation) keeps(g watches.Grant, s rbacv1.Subject) bool {
 	return slices.ContainsFunc(g.Subjects, func(o rbacv1.Subject) bool { return o.Kind == s.Kind && o.Name == s.Name && o.Namespace == s.Namespace })
 }
 
-func (v Revocation) revoke(d *decide.Decision, live *unstructured.Unstructured, verdict verdict, unapplied decide.Need) []*decide.Step {
+func (v Revocation) revoke(d *decide.Decision, live *unstructured.Unstructured, verdict verdict, apply *decide.Step) []*decide.Step {
 	var steps []*decide.Step
+	unapplied := decide.NotDone(apply)
 	if verdict.superseded && !verdict.delete {
-		steps = append(steps, prune(d, v.Watch, live, unapplied, decide.Failed(decide.Lasting, v.Blockers...)))
+		// The old role may be the greater one.
+		blocked := prune(d, v.Watch, live, unapplied, decide.Failed(decide.Lasting, v.Blockers...))
+		steps = append(steps, blocked, prune(d, v.Watch, live, decide.NotDone(blocked), decide.Failed(isRejection, apply)))
 	}
 	kept := decide.NotDone(steps...)
 	// A deletion needs no right to bind the role, as an update does. But a binding grants for as long as a finalizer holds it.
@@ -134,9 +152,14 @@ func (v Revocation) revoke(d *decide.Decision, live *unstructured.Unstructured, 
 	return steps
 }
 
-// mayNotBind recognises RBAC's refusal to update a binding whose role we may not bind, or cannot find.
+func isRejection(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err)
+}
+
+// mayNotBind recognises RBAC's rejection of an update to a binding whose role we may not bind, or that does not exist.
 func mayNotBind(err error) bool {
-	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "attempting to grant RBAC permissions not currently held") || apierrors.IsNotFound(err)
+	status, _ := errors.AsType[*apierrors.StatusError](err)
+	return apierrors.IsNotFound(err) || status != nil && strings.Contains(status.Error(), "attempting to grant RBAC permissions not currently held")
 }
 
 // revokeAll finds the bindings of an owner that is not a project, and revokes from them.

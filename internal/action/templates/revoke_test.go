@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -31,6 +32,7 @@ func TestWhatRemainsOfABindingWhileADependencyIsUnknown(t *testing.T) {
 		{"only its annotation fails", binding(`name: team-a, annotations: {a: "${spec.missing}"}`, "view", onlyAnn), "ann"},
 		{"only its condition fails", binding(`name: team-a, annotations: {knockon.dev/when: "${cm.data.on}"}`, "view", onlyAnn), "ann"},
 		{"its subjects read the dependency, even with a default", binding("name: team-a", "view", unknown), "ann bob"},
+		{"its template leaves the subjects to others", strings.Replace(binding("name: team-a", "view", "[]"), ", subjects: []", "", 1), "ann bob"},
 		{"nobody is left", binding("name: team-a", "view", "[]"), "deleted"},
 		{"it is switched off", binding("name: team-a, "+disabled, "view", unknown), "deleted"},
 		{"it has left the templates", binding("name: other", "view", unknown), "deleted"},

@@ -34,7 +34,7 @@ type Set struct {
 	engine   *controller.Engine
 	entries  []entry
 	children []*watch.Watch
-	// lineage is nil unless the templates lead back to their owner's kind.
+	// lineage is nil for the templates of projects, whose children stay in one namespace and so cannot lead back to a definition.
 	lineage *lineage
 }
 
