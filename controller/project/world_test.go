@@ -75,7 +75,7 @@ func (w *world) enforcedPods() (pods string) {
 
 // settle makes passes until the project is Ready.
 func (w *world) settle() {
-	w.pass()
+	_, _ = w.pass() // which may end in a wait for enforcement
 	w.enforce()
 	if _, problem := w.pass(); problem != nil {
 		w.t.Fatal(problem)
