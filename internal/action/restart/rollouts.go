@@ -64,17 +64,21 @@ func (r *rollouts) takeSlot(reader *decide.Reader, id workloadID) decide.Effect 
 	r.counting.Lock()
 	defer r.counting.Unlock()
 	for _, loop := range r.loops {
-		if state := loop.Objects.State(); state != watch.Synced && state != watch.Pending {
-			unavailable = append(unavailable, loop) // its workloads are forgotten until it is back
-		} else if r.limit > 0 && !r.counted.Has(loop) {
-			// Reading no object makes the workload depend on the state of the watch alone.
-			workloads, err := reader.List(loop.Objects, "", labels.Nothing(), decide.Bookkeeping.Following())
-			if err == nil {
-				workloads, err = reader.PeekAll(loop.Objects, "", labels.Everything())
-			}
-			if pending = pending || watch.StateOf(err) == watch.Pending; err == nil {
+		if r.limit == 0 {
+			break
+		}
+		// Reading no object makes the workload depend on the state of the watch alone. The namespace spares a scan of all.
+		_, err := reader.List(loop.Objects, id.key.Namespace, labels.Nothing(), decide.Bookkeeping.Following())
+		if err == nil && !r.counted.Has(loop) {
+			var workloads []*unstructured.Unstructured
+			if workloads, err = reader.PeekAll(loop.Objects, "", labels.Everything()); err == nil {
 				uncounted[loop] = workloads
 			}
+		}
+		if watch.StateOf(err) == watch.Pending {
+			pending = pending || !r.counted.Has(loop)
+		} else if err != nil {
+			unavailable = append(unavailable, loop)
 		}
 	}
 	return func(context.Context) error {
@@ -88,7 +92,10 @@ func (r *rollouts) takeSlot(reader *decide.Reader, id workloadID) decide.Effect 
 func (r *rollouts) count(uncounted map[*controller.Loop][]*unstructured.Unstructured, unavailable []*controller.Loop) {
 	r.counting.Lock()
 	defer r.counting.Unlock()
-	r.counted.Delete(unavailable...)
+	for _, loop := range unavailable {
+		r.counted.Delete(loop)
+		r.forgetKind(loop)
+	}
 	for loop, workloads := range uncounted {
 		if r.counted.Has(loop) {
 			continue // by another pass, since this one listed them
@@ -189,6 +196,18 @@ func (r *rollouts) forget(id workloadID) {
 	defer r.mu.Unlock()
 	delete(r.finished, id)
 	r.releaseLocked(id)
+}
+
+// forgetKind frees the slots of an unavailable kind, whose workloads get no pass until it is back.
+func (r *rollouts) forgetKind(loop *controller.Loop) {
+	r.mu.Lock()
+	ids := slices.Concat(r.queue, r.inFlight.UnsortedList())
+	r.mu.Unlock()
+	for _, id := range ids {
+		if id.loop == loop {
+			r.forget(id)
+		}
+	}
 }
 
 func (r *rollouts) releaseLocked(id workloadID) {
