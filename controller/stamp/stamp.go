@@ -16,7 +16,15 @@ import (
 )
 
 // A Limit allows Count touches or restarts of one object in any period of length Per.
-type Limit = record.Limit
+type Limit record.Limit
+
+// Set parses "COUNT/DURATION", or "0" for no limit.
+func (l *Limit) Set(text string) error { return (*record.Limit)(l).Set(text) }
+
+func (l *Limit) String() string { return (*record.Limit)(l).String() }
+
+// Type names the value in help text.
+func (l *Limit) Type() string { return (*record.Limit)(l).Type() }
 
 // Options configure touches and restarts, as the flags of `knockon run` do.
 type Options struct {
@@ -33,9 +41,9 @@ type Options struct {
 // Add gives the engine a reconciler for each kind that is touched or restarted.
 func Add(engine *controller.Engine, o Options) {
 	key := &record.DigestKey{Namespace: o.StateNamespace, EnsureNamespace: o.EnsureStateNamespace}
-	touch.Action{Key: key, Limit: o.TriggerLimit}.Add(engine, o.Entries)
+	touch.Action{Key: key, Limit: record.Limit(o.TriggerLimit)}.Add(engine, o.Entries)
 	restart.Action{
-		Key: key, Limit: o.RestartLimit, Annotations: o.Annotations, Reloader: o.Reloader, All: o.RestartAll,
+		Key: key, Limit: record.Limit(o.RestartLimit), Annotations: o.Annotations, Reloader: o.Reloader, All: o.RestartAll,
 		Workloads: o.Workloads, Delay: o.Delay, MaxRollouts: o.MaxRollouts, Timeout: o.Timeout,
 	}.Add(engine, o.Entries)
 }
