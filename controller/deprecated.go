@@ -24,21 +24,16 @@ const (
 	ReasonRenderFailed       = decide.ReasonRenderFailed
 )
 
-// A Problem is why an object is not Ready.
-//
-// Deprecated: it is the operator's own.
-type Problem = decide.Problem
-
 // An ID names an object, at whatever version.
 //
 // Deprecated: it is the operator's own.
-type ID = decide.ID
+type ID decide.ID
 
 // Problemf returns a Problem that is not retried.
 //
 // Deprecated: it is the operator's own.
 func Problemf(reason, format string, args ...any) *Problem {
-	return decide.Problemf(reason, format, args...)
+	return (*Problem)(decide.Problemf(reason, format, args...))
 }
 
 // Transient reports whether err comes from a cache that is behind or filling.
@@ -64,7 +59,7 @@ func Gravest(errs ...error) error { return decide.MostSevere(errs...) }
 // IDOf returns the ID of obj.
 //
 // Deprecated: it is the operator's own.
-func IDOf(obj *unstructured.Unstructured) ID { return decide.IDOf(obj) }
+func IDOf(obj *unstructured.Unstructured) ID { return ID(decide.IDOf(obj)) }
 
 // ObjectName is "namespace/name", or the name alone.
 //

@@ -21,8 +21,16 @@ type Forecast struct {
 	Writes []write.Change
 	// Problem is why the object would not be Ready, or get a Warning. It
 	// supposes that the server accepts every write.
-	Problem *decide.Problem
+	Problem *Problem
 }
+
+// A Problem is why an object is not Ready.
+type Problem decide.Problem
+
+func (p *Problem) Error() string { return p.Message }
+
+// Unwrap lets the engine recognise a Problem that a Reconcile function returns.
+func (p *Problem) Unwrap() error { return (*decide.Problem)(p) }
 
 // Forecast returns what each reconciler would do for each of its objects, over a snapshot.
 // It needs no Writer, and does not use one that the engine has.
@@ -49,13 +57,13 @@ type forecaster struct {
 	// writer has no connection to a cluster.
 	writer  *write.Client
 	writes  []write.Change
-	warning *decide.Problem
+	warning *Problem
 }
 
 func newForecaster(install string) *forecaster {
 	c := &forecaster{}
 	c.writer = write.NewPreview(install, func(change write.Change) { c.writes = append(c.writes, change) })
-	c.writer.OnWarning(func(reason, message string) { c.warning = &decide.Problem{Reason: reason, Message: message} })
+	c.writer.OnWarning(func(reason, message string) { c.warning = &Problem{Reason: reason, Message: message} })
 	return c
 }
 
@@ -86,9 +94,9 @@ func (c *forecaster) conclude(visit Visit, obj *unstructured.Unstructured) Forec
 	switch ready := write.ConditionOf(final, write.Ready); {
 	case f.Problem != nil:
 	case ready.Status == metav1.ConditionFalse && visit.Loop.Objects.Spec().WritesStatus:
-		f.Problem = &decide.Problem{Reason: ready.Reason, Message: ready.Message}
+		f.Problem = &Problem{Reason: ready.Reason, Message: ready.Message}
 	case visit.Err != nil:
-		f.Problem = &decide.Problem{Reason: decide.NotReady(visit.Err).Reason, Message: visit.Err.Error()}
+		f.Problem = &Problem{Reason: decide.NotReady(visit.Err).Reason, Message: visit.Err.Error()}
 	}
 	return f
 }

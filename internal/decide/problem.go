@@ -3,6 +3,7 @@ package decide
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -43,6 +44,16 @@ func Problemf(reason, format string, args ...any) *Problem {
 }
 
 func (p *Problem) Error() string { return p.Message }
+
+// As lets errors.As find a Problem as the released type controller.Problem, which this package cannot import.
+func (p *Problem) As(target any) bool {
+	into, problem := reflect.ValueOf(target).Elem(), reflect.ValueOf(p)
+	if !problem.CanConvert(into.Type()) {
+		return false
+	}
+	into.Set(problem.Convert(into.Type()))
+	return true
+}
 
 // Transient reports whether err comes from a cache that is behind or filling. It is retried, and belongs in no condition.
 func Transient(err error) bool {

@@ -37,7 +37,7 @@ type vertex struct {
 	// set marks a selection that matches nothing.
 	set bool
 	// problem is what a pass over it would report; overdue is a write to it that has not been made.
-	problem *decide.Problem
+	problem *controller.Problem
 	overdue string
 	// lastAction says when it was last touched or restarted, if ever.
 	lastAction string
