@@ -113,6 +113,8 @@ func (r *Reader) open(kind knockon.KindRef, namespace string) (from store, names
 		if narrow, ok := r.watches.onlyIn(r.ctx, kind, namespace); ok {
 			from = narrow
 			resource, err = r.resourceOf(from)
+		} else if namespace != "" {
+			r.requeueAfter(forbiddenRetry) // no event tells that another namespace's watch has closed
 		}
 	}
 	if err == nil && resource.Namespaced && namespace != "" && !r.watches.covers(namespace) {

@@ -35,6 +35,8 @@ type outageTimer struct {
 	mu    sync.Mutex  // guards the rest
 	timer *time.Timer // nil unless there is an outage
 	cause error
+	// filled is set once the informer has begun a list or kept a watch open.
+	filled bool
 }
 
 type outageKey struct{}
@@ -53,10 +55,14 @@ func (o *outageTimer) start(cause error) {
 	}
 }
 
-func (o *outageTimer) stop() {
+// stop ends an outage. With onlyIfEmpty it does not where there is a cache to go stale.
+func (o *outageTimer) stop(onlyIfEmpty bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.timer != nil {
+	if onlyIfEmpty && o.filled {
+		return
+	}
+	if o.filled = true; o.timer != nil {
 		o.timer.Stop()
 		o.timer = nil
 	}
@@ -77,7 +83,7 @@ func (t outageTransport) RoundTrip(request *http.Request) (*http.Response, error
 		return t.next.RoundTrip(request)
 	}
 	if request.URL.Query().Get("watch") != "true" {
-		outage.stop() // a list may take long, and its failure reaches the error handler
+		outage.stop(true) // a first list may take long
 		return t.next.RoundTrip(request)
 	}
 	response, err := t.next.RoundTrip(request)
@@ -87,7 +93,7 @@ func (t outageTransport) RoundTrip(request *http.Request) (*http.Response, error
 	case response.StatusCode == http.StatusTooManyRequests:
 		outage.start(errThrottled)
 	case response.StatusCode == http.StatusOK:
-		response.Body = &watchBody{ReadCloser: response.Body, outage: outage, proof: time.AfterFunc(minWatchDuration, outage.stop)}
+		response.Body = &watchBody{ReadCloser: response.Body, outage: outage, proof: time.AfterFunc(minWatchDuration, func() { outage.stop(false) })}
 	}
 	return response, err
 }

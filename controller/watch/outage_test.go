@@ -87,6 +87,26 @@ func TestAWatchThatCannotBeRenewedIsNotSynced(t *testing.T) {
 	}
 }
 
+func TestACacheIsNotSyncedWhileItsNewListStalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newFakeServer(t)
+		s.put("ann", nil)
+		w := s.follow(Spec{})
+		pass(time.Minute)
+		s.setIntercept(func(request *http.Request) (*http.Response, error) {
+			if isWatchRequest(request) {
+				return answer(http.StatusGone, status(http.StatusGone, "Expired")), nil
+			}
+			<-request.Context().Done()
+			return nil, request.Context().Err()
+		})
+		s.endWatches()
+		if pass(20 * time.Second); w.State() == Synced {
+			t.Error("the watch is synced")
+		}
+	})
+}
+
 func TestShortOutagesAndSlowListsKeepTheCache(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newFakeServer(t)

@@ -19,6 +19,7 @@ import (
 	"knockon.dev/knockon/internal/installed"
 	"knockon.dev/knockon/internal/style"
 	"knockon.dev/knockon/manifests"
+	"knockon.dev/knockon/schema/watches"
 )
 
 var (
@@ -196,7 +197,6 @@ func (s installSearch) check(ctx context.Context, in install) (*config, error) {
 		return withoutFile(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	// The paths of the files that were read are compared with root below.
 	root, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return nil, err
@@ -204,6 +204,17 @@ func (s installSearch) check(ctx context.Context, in install) (*config, error) {
 	copied, err := in.CopyFiles(ctx, s.client, root, in.flags.configPath)
 	if err != nil {
 		return withoutFile(err)
+	}
+
+	// Before any template is opened: whoever wrote the install must not get to name the user's own files.
+	data, err := os.ReadFile(copied)
+	if err != nil {
+		return withoutFile(err)
+	}
+	for _, path := range watches.TemplatePaths(data) {
+		if within, _ := filepath.Rel(root, filepath.Join(filepath.Dir(copied), path)); filepath.IsAbs(path) || !filepath.IsLocal(within) {
+			return nil, fmt.Errorf("its watches file names %s, which is no relative path into its ConfigMaps", path)
+		}
 	}
 
 	// From the file's own folder, messages name a template as the watches file does, and not by its copy.
@@ -218,11 +229,6 @@ func (s installSearch) check(ctx context.Context, in install) (*config, error) {
 	c, err := in.flags.check(s.stderr)
 	if err := errors.Join(err, os.Chdir(previous)); err != nil {
 		return nil, err
-	}
-	for source := range c.file.Sources {
-		if !strings.HasPrefix(source, root+string(filepath.Separator)) {
-			return nil, fmt.Errorf("its watches file names %s, which is no relative path into its ConfigMaps", source)
-		}
 	}
 	return c, nil
 }

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"path"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"knockon.dev/knockon/internal/wellknown"
 )
@@ -77,20 +79,18 @@ func isOthersKey(key string) bool {
 func syncedLabels(ns object) sets.Set[string] {
 	synced, chosen := sets.New[string](), sets.New[string]()
 	for _, entry := range ns.ManagedFields {
-		var owned struct {
-			Metadata struct {
-				Labels map[string]struct{} `json:"f:labels"`
-			} `json:"f:metadata"`
-		}
-		if encoded, err := json.Marshal(entry.FieldsV1); err != nil || json.Unmarshal(encoded, &owned) != nil {
+		var owned fieldpath.Set
+		if encoded, err := json.Marshal(entry.FieldsV1); err != nil || owned.FromJSON(bytes.NewReader(encoded)) != nil {
 			continue
 		}
 		into := chosen
 		if slices.Contains(labelSyncers, entry.Manager) {
 			into = synced
 		}
-		for field := range owned.Metadata.Labels {
-			into.Insert(strings.TrimPrefix(field, "f:"))
+		for field := range owned.WithPrefix(fieldpath.FieldNameElement("metadata")).WithPrefix(fieldpath.FieldNameElement("labels")).Members.All() {
+			if field.FieldName != nil {
+				into.Insert(*field.FieldName)
+			}
 		}
 	}
 	return synced.Difference(chosen)

@@ -153,7 +153,7 @@ func (g *graph) addDependencies(ctx context.Context, subject *vertex, read decid
 // kind. It fetches no bodies, and so no Secret's values.
 func (g *graph) resolve(ctx context.Context, d mapping.Dependency) (found []*unstructured.Unstructured, kind apischema.GroupKind, unread string) {
 	kind = d.Kind
-	for _, w := range g.engine.Watches.All() {
+	for _, w := range slices.Concat(g.engine.Watches.All(), g.engine.Watches.OnDemand()) {
 		if w.Kind() != d.Kind || w.Spec().OwnState {
 			continue
 		}

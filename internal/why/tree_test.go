@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"knockon.dev/knockon/controller"
 	"knockon.dev/knockon/internal/decide"
 )
 
@@ -34,7 +35,7 @@ func TestFoldingKeepsTheWayToEachProblem(t *testing.T) {
 		g.existing("Namespace", name).follow(project, decide.Child).child = true
 		g.existing("Limit", name).follow(project, decide.Child).child = true
 	}
-	g.existing("Project", "p399").problem = &decide.Problem{Reason: "Refused", Message: "two\nlines"}
+	g.existing("Project", "p399").problem = &controller.Problem{Reason: "Refused", Message: "two\nlines"}
 	g.existing("Limit", "p200").overdue = "update"
 
 	tree := g.tree(quota.id)
@@ -74,7 +75,7 @@ func TestACycleEnds(t *testing.T) {
 func TestAMissingObjectIsAProblemOnlyIfItIsAwaited(t *testing.T) {
 	g := newGraph(nil)
 	site := g.existing("Site", "shop")
-	site.problem = &decide.Problem{Reason: "DependencyNotReady", Message: "ConfigMap shop/theme-dark does not exist; create it"}
+	site.problem = &controller.Problem{Reason: "DependencyNotReady", Message: "ConfigMap shop/theme-dark does not exist; create it"}
 	for name, want := range map[string]bool{"theme-dark": true, "theme": false} {
 		v := g.existing("ConfigMap", name)
 		v.object = nil

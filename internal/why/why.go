@@ -70,7 +70,7 @@ func (g *graph) addTarget(ctx context.Context, target Target) (decide.ID, error)
 
 func unreadKinds(engine *controller.Engine) []string {
 	var warnings []string
-	for _, w := range engine.Watches.All() {
+	for _, w := range slices.Concat(engine.Watches.All(), engine.Watches.OnDemand()) {
 		spec := w.Spec()
 		if w.State() != watch.Synced && (w.State() != watch.Absent || !spec.Optional) && !spec.OwnState {
 			warnings = append(warnings, fmt.Sprintf("links through kind %s may be missing: %s", spec.Kind, whyUnread(w)))

@@ -1,8 +1,13 @@
 package restart
 
 import (
+	"errors"
+	"fmt"
 	"maps"
+	"slices"
+	"strconv"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -33,7 +38,7 @@ func trimWorkload(workload *unstructured.Unstructured) {
 	if templateDigest(workload) == "" && replacesAllPods(workload) {
 		// A change of this label alone rolls nothing.
 		isHash := func(key string, _ any) bool { return key == "pod-template-hash" }
-		workload.Object[templateDigestField] = record.Digest(nil, record.Without(podTemplate(workload), isHash, "metadata", "labels"))
+		workload.Object[templateDigestField] = record.Digest(nil, canonical(record.Without(podTemplate(workload), isHash, "metadata", "labels"), false))
 	}
 	keep := func(m map[string]any, keys ...string) {
 		wanted := sets.New(keys...)
@@ -47,6 +52,51 @@ func trimWorkload(workload *unstructured.Unstructured) {
 			keep(variable, "valueFrom")
 		}
 	}
+}
+
+// quantityFields hold a quantity, or a map of them.
+var quantityFields = []string{"limits", "requests", "overhead", "sizeLimit", "divisor"}
+
+// canonical spells alike what a workload's controller takes for equal, and so does not roll for: a zero
+// value and none, 1Gi and 1024Mi. To take too much for equal costs a rollout; too little would lose a restart.
+func canonical(value any, isQuantity bool) any {
+	switch value := value.(type) {
+	case map[string]any:
+		fields := map[string]any{}
+		for key, field := range value {
+			if field = canonical(field, isQuantity || slices.Contains(quantityFields, key)); field != nil {
+				fields[key] = field
+			}
+		}
+		if len(fields) > 0 {
+			return fields
+		}
+	case []any:
+		var items []any
+		for _, item := range value {
+			items = append(items, canonical(item, false))
+		}
+		if items != nil {
+			return items
+		}
+	default:
+		if isQuantity {
+			return amountOf(fmt.Sprint(value))
+		} else if value != "" && value != false && value != int64(0) {
+			return value
+		}
+	}
+	return nil
+}
+
+// amountOf leaves exponents to strconv, as a huge one would keep ParseQuantity busy for good.
+func amountOf(text string) string {
+	amount, err := strconv.ParseFloat(text, 64)
+	if errors.Is(err, strconv.ErrSyntax) {
+		quantity, _ := resource.ParseQuantity(text) // zero if it is none
+		amount = quantity.AsApproximateFloat64()
+	}
+	return strconv.FormatFloat(amount, 'g', 9, 64)
 }
 
 func templateDigest(workload *unstructured.Unstructured) string {
