@@ -37,7 +37,7 @@ func (p *pass) applyAccess(ready *decide.Step, blockers []*decide.Step) accessSt
 	// A level that has no case keeps the binding that it has.
 	cases, lost := map[string][]groupCase{}, p.lostFields()
 	for _, l := range p.spec.levels {
-		if !l.unreadable && !slices.Contains(lost, l.usersField()) && !slices.Contains(lost, l.groupsField()) {
+		if l.isKnown(lost) {
 			cases[l.name] = p.applyGroup(l, subjectsOf(bindings.named(accessName(p.name, l.name))), ready, &access)
 		}
 	}

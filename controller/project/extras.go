@@ -64,8 +64,9 @@ func (p *pass) applyExtras(after *decide.Step) []*decide.Step {
 func (p *pass) applyExtraBindings(bindings listed, ready *decide.Step, blockers []*decide.Step) []*decide.Step {
 	applied := p.rendering.Apply(p.Decision, isBinding, ready)
 	revocation := templates.Revocation{Watch: p.roleBindings, Blockers: blockers, Unreadable: len(p.lostFields()) > 0}
+	owner := p.extrasOwner()
 	for _, live := range bindings.objects {
-		if p.hasLabelled(live) && p.extras.Made(p.extrasOwner(), live) {
+		if p.hasLabelled(live) && p.extras.Made(owner, live) {
 			revocation.Bindings = append(revocation.Bindings, live)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 func (p *pass) leaving(bindings listed) []subject {
 	leaving, lost := p.storedLeaving(), p.lostFields()
 	for _, l := range p.spec.levels {
-		if l.unreadable || slices.Contains(lost, l.usersField()) || slices.Contains(lost, l.groupsField()) {
+		if !l.isKnown(lost) {
 			continue
 		}
 		own := groupSubject(accessName(p.name, l.name))

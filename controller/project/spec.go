@@ -47,6 +47,11 @@ type level struct {
 func (l level) usersField() string  { return inDefinition + l.name + "s" }
 func (l level) groupsField() string { return inDefinition + "groups." + l.name + "s" }
 
+// isKnown says whether the level's lists can be taken at their word: both can be read, and neither is among the lost fields.
+func (l level) isKnown(lost []string) bool {
+	return !l.unreadable && !slices.Contains(lost, l.usersField()) && !slices.Contains(lost, l.groupsField())
+}
+
 type replaced struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
