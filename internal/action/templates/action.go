@@ -65,7 +65,7 @@ func existingChildKinds(ctx context.Context, cluster *watch.Set, engine *control
 		}
 	}
 	if engine.Has(Role, engine.Definition) {
-		ownerKinds = append(ownerKinds, schema.MustParseKind("Namespace")) // where a project lists its children's kinds
+		ownerKinds = append(ownerKinds, namespaceKind) // where a project lists its children's kinds
 	}
 	recorded := sets.New[schema.KindRef]()
 	for _, kind := range ownerKinds {

@@ -39,7 +39,7 @@ func Add(engine *controller.Engine, entries []*watches.Entry) {
 			spec.WritesStatus = spec.WritesStatus || e.ManageStatus || e.HasStatus
 		}
 		r := &reconciler{owners: engine.Watches.Open(spec), Set: NewSet(engine, group, spec.Namespaces)}
-		r.besideProjects = spec.Kind.SameKind(schema.MustParseKind("Namespace")) && engine.Has(Role, engine.Definition)
+		r.besideProjects = spec.Kind.SameKind(namespaceKind) && engine.Has(Role, engine.Definition)
 		engine.Add(controller.Reconciler{Name: "template", Role: Role, Objects: r.owners, Fields: OwnerFields(group), Decide: r.decide})
 		r.lineage, lineage.members = lineage, append(lineage.members, r)
 	}
